@@ -1,0 +1,1 @@
+//! MIPS32: decoding, the o32 ABI and the cores.

@@ -1,0 +1,189 @@
+//! The result of a run: the code that ran, and its counts per instruction and per calling context.
+//!
+//! The two sets of counts are kept apart, since their cross product is too large. Both add up to the same totals.
+
+use crate::{ContextId, Event, FileId, FunctionId, InlineId, InstructionId, ObjectId};
+
+/// Everything that was counted in one run.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    /// The events of the core, in the order of the columns of every [`Counts`].
+    pub events: Vec<Event>,
+    /// What the ids in `scopes` refer to.
+    pub code: Code,
+    /// The counts, split by part and thread.
+    pub scopes: Vec<Scope>,
+}
+
+/// The code of a run. It may hold instructions and functions that have no counts.
+#[derive(Clone, Debug, Default)]
+pub struct Code {
+    /// Indexed by [`ObjectId`].
+    pub objects: Vec<Object>,
+    /// Indexed by [`FunctionId`].
+    pub functions: Vec<Function>,
+    /// Paths of source files, indexed by [`FileId`].
+    pub files: Vec<String>,
+    /// Indexed by [`InlineId`].
+    pub inlines: Vec<Inline>,
+    /// Indexed by [`InstructionId`].
+    pub instructions: Vec<Instruction>,
+}
+
+/// A program or library.
+#[derive(Clone, Debug, Default)]
+pub struct Object {
+    /// The path by which the guest knows it.
+    pub path: String,
+    /// The BLAKE3 hash of the file in hex, unless the code came from no file.
+    pub hash: Option<String>,
+}
+
+/// A function, with any `.cold` part.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    /// The demangled name.
+    pub name: String,
+    /// The object that holds it.
+    pub object: ObjectId,
+    /// The address of its entry, as the object's symbol table gives it.
+    pub address: u64,
+    /// Where it starts in the source.
+    pub line: Option<Line>,
+}
+
+/// A line of source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Line {
+    /// The file.
+    pub file: FileId,
+    /// Counted from 1.
+    pub number: u32,
+}
+
+/// One place where the compiler inlined a function.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Inline {
+    /// The demangled name of the inlined function.
+    pub name: String,
+    /// The inlined function that it was inlined into, if any. It has a lower id.
+    pub parent: Option<InlineId>,
+    /// The call that was replaced.
+    pub call: Option<Line>,
+}
+
+/// A machine instruction.
+#[derive(Clone, Debug, Default)]
+pub struct Instruction {
+    /// The function that holds it.
+    pub function: FunctionId,
+    /// Its address in the object, as a disassembler shows it.
+    pub address: u64,
+    /// Its encoding.
+    pub bytes: Encoding,
+    /// The line that it was compiled from; inside the innermost inlined function, if there is one.
+    pub line: Option<Line>,
+    /// The innermost inlined function that it belongs to.
+    pub inline: Option<InlineId>,
+}
+
+/// The bytes of one instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Encoding {
+    bytes: [u8; Self::MAX],
+    len: u8,
+}
+
+impl Encoding {
+    /// The length of the longest x86 instruction.
+    pub const MAX: usize = 15;
+
+    /// Copies at most [`Self::MAX`] bytes.
+    pub fn new(bytes: &[u8]) -> Self {
+        let len = bytes.len().min(Self::MAX);
+        let mut encoding = Self { len: len as u8, ..Self::default() };
+        encoding.bytes[..len].copy_from_slice(&bytes[..len]);
+        encoding
+    }
+}
+
+impl std::ops::Deref for Encoding {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.bytes[..self.len.into()]
+    }
+}
+
+/// The counts of one thread in one part of a run.
+#[derive(Clone, Debug, Default)]
+pub struct Scope {
+    /// Counted from 1.
+    pub part: u32,
+    /// The guest's process id.
+    pub pid: u32,
+    /// The guest's thread id.
+    pub tid: u32,
+    /// The instructions that have counts, in ascending order.
+    pub instructions: Vec<InstructionId>,
+    /// One row for each of `instructions`.
+    pub instruction_counts: Counts,
+    /// The call tree, indexed by [`ContextId`]. A parent comes before its children.
+    pub contexts: Vec<Context>,
+    /// One row for each of `contexts`: the cost of the function's own instructions in that context.
+    pub context_counts: Counts,
+    /// How often each call was made. A pair of site and callee appears once.
+    pub calls: Vec<Call>,
+    /// The call tree reached its limit. Calls that found no room are charged to their caller's context.
+    pub truncated: bool,
+}
+
+/// A function, reached by one chain of calls.
+///
+/// Recursion is folded, but never so that a function leaves the chain while it is on the stack. A function can
+/// therefore be its own ancestor, and its exact inclusive cost is the sum of the subtrees of its outermost contexts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Context {
+    /// The caller's context; none for a root.
+    pub parent: Option<ContextId>,
+    /// The function that runs.
+    pub function: FunctionId,
+    /// How often it was entered by a call, folded recursive calls included.
+    pub calls: u64,
+}
+
+/// The calls from one instruction to one function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Call {
+    /// The call or jump; its function is the caller.
+    pub site: InstructionId,
+    /// The function that was entered.
+    pub callee: FunctionId,
+    /// How often.
+    pub count: u64,
+}
+
+/// A table with one column for each event. Most cells are zero, so only the others are kept.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    row_ends: Vec<u32>,
+    events: Vec<u16>,
+    counts: Vec<u64>,
+}
+
+impl Counts {
+    /// Appends a row, given as pairs of column and count, each column at most once.
+    pub fn push(&mut self, row: impl IntoIterator<Item = (usize, u64)>) {
+        for (event, count) in row.into_iter().filter(|&(_, count)| count != 0) {
+            self.events.push(event as u16);
+            self.counts.push(count);
+        }
+        self.row_ends.push(self.counts.len() as u32);
+    }
+
+    /// The cells of a row that are not zero, as pairs of column and count.
+    pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, u64)> + '_ {
+        let start = row.checked_sub(1).map_or(0, |previous| self.row_ends[previous]);
+        (start as usize..self.row_ends[row] as usize).map(|cell| (self.events[cell].into(), self.counts[cell]))
+    }
+}

@@ -1,0 +1,1 @@
+//! Runs guest code in Unicorn and writes its trace.

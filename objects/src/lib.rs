@@ -1,0 +1,1 @@
+//! ELF files: what to load, and the function and source line at each address.

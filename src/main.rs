@@ -1,0 +1,3 @@
+//! The `pwb` command.
+
+fn main() {}
