@@ -4,7 +4,9 @@ pub mod event;
 mod id;
 mod isa;
 pub mod profile;
+mod role;
 
 pub use event::{Accuracy, Event};
 pub use id::{ContextId, FileId, FunctionId, InlineId, InstructionId, ObjectId, PathId, ThreadId};
 pub use isa::Isa;
+pub use role::Role;
