@@ -1,1 +1,25 @@
 //! ELF files: what to load, and the function and source line at each address.
+//!
+//! [`Program`] is strict, since a file that Linux would refuse must not run. [`Catalog`] takes any bytes: what it
+//! cannot read costs names and lines, never counts. `docs/symbols.md` gives the rules for names and boundaries.
+
+mod architecture;
+mod catalog;
+mod debug_file;
+mod demangle;
+mod dwarf;
+mod dynamic;
+mod error;
+mod image;
+mod layout;
+mod object;
+mod program;
+mod spans;
+mod starts;
+mod stubs;
+mod symbols;
+mod tables;
+
+pub use catalog::{Catalog, Place};
+pub use error::ProgramError;
+pub use program::{HeaderTable, Program, Segment};

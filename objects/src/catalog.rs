@@ -1,0 +1,161 @@
+//! The objects and functions of a run.
+
+use std::path::{Path, PathBuf};
+
+use pwb_counters::profile::{self, Code, Instruction};
+use pwb_counters::{FunctionId, ObjectId, Role};
+use rustc_hash::FxHashMap;
+
+use crate::layout::Function;
+use crate::object::{Analysis, File};
+use crate::tables::Tables;
+
+/// Says what is at each address of a run's programs and libraries.
+///
+/// Its methods panic if given an id that it did not hand out.
+pub struct Catalog {
+    debug_roots: Vec<PathBuf>,
+    objects: Vec<Object>,
+    object_ids: FxHashMap<(PathBuf, Option<blake3::Hash>), ObjectId>,
+    /// For each id, the object and the index in its layout.
+    functions: Vec<(ObjectId, usize)>,
+}
+
+/// What is at one offset of an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// The function that holds it.
+    pub function: FunctionId,
+    /// Its address, as the linker chose it.
+    pub address: u64,
+    /// The function starts here. A `.cold` part does not count.
+    pub is_entry: bool,
+    /// The part that this code plays in a call.
+    pub role: Role,
+    /// How far the function and the role stay the same; at least 1.
+    pub bytes_left: u64,
+}
+
+struct Object {
+    record: profile::Object,
+    /// What its unnamed functions are called after.
+    short_name: String,
+    /// Waits here until some of its code runs.
+    unread: Option<File>,
+    analysis: Analysis,
+    function_ids: FxHashMap<usize, FunctionId>,
+}
+
+impl Catalog {
+    /// Separate debug files are looked for in `usr/lib/debug` beneath each of `debug_roots`.
+    pub fn new(debug_roots: Vec<PathBuf>) -> Self {
+        Self { debug_roots, objects: Vec::new(), object_ids: FxHashMap::default(), functions: Vec::new() }
+    }
+
+    /// Adds a file of any kind. If it is no sound ELF file, it is one function whose addresses are its offsets.
+    /// The same guest path and contents give the same id.
+    pub fn add_file(&mut self, guest_path: &Path, host_path: &Path, bytes: Vec<u8>) -> ObjectId {
+        let short_name = guest_path.file_name().unwrap_or(guest_path.as_os_str()).to_string_lossy();
+        let file = File { guest_path: guest_path.into(), host_path: host_path.into(), bytes };
+        self.add(guest_path, &short_name, Some(file))
+    }
+
+    /// Adds code that came from no file, as one function called `name`. Its offsets are its run-time addresses.
+    /// The same name gives the same id.
+    pub fn add_anonymous(&mut self, name: &str) -> ObjectId {
+        self.add(name.as_ref(), name, None)
+    }
+
+    fn add(&mut self, path: &Path, short_name: &str, file: Option<File>) -> ObjectId {
+        let hash = file.as_ref().map(|file| blake3::hash(&file.bytes));
+        *self.object_ids.entry((path.into(), hash)).or_insert_with(|| {
+            self.objects.push(Object {
+                record: profile::Object { path: path.to_string_lossy().into(), hash: hash.map(|h| h.to_string()) },
+                short_name: short_name.into(),
+                unread: file,
+                analysis: Analysis::opaque(),
+                function_ids: FxHashMap::default(),
+            });
+            ObjectId::new(self.objects.len() - 1)
+        })
+    }
+
+    /// Finds the function at an offset; there always is one. Functions get their ids here, in order of first use.
+    pub fn locate(&mut self, object: ObjectId, file_offset: u64) -> Place {
+        let Object { unread, analysis, function_ids, .. } = &mut self.objects[object.index()];
+        if let Some(file) = unread.take() {
+            *analysis = Analysis::new(file, &self.debug_roots);
+        }
+        let location = analysis.layout.locate(file_offset);
+        let function = *function_ids.entry(location.function).or_insert_with(|| {
+            self.functions.push((object, location.function));
+            FunctionId::new(self.functions.len() - 1)
+        });
+        Place {
+            function,
+            address: location.address,
+            is_entry: location.address == analysis.layout.functions[location.function].address,
+            role: location.role,
+            bytes_left: location.bytes_left,
+        }
+    }
+
+    fn function(&self, id: FunctionId) -> (&Object, &Function) {
+        let (object, index) = self.functions[id.index()];
+        let object = &self.objects[object.index()];
+        (object, &object.analysis.layout.functions[index])
+    }
+
+    /// The demangled name. It comes from the file, so it may hold any character.
+    pub fn function_name(&self, function: FunctionId) -> String {
+        let (object, function) = self.function(function);
+        function.name(&object.short_name)
+    }
+
+    /// The guest's path to the object that holds a function.
+    pub fn object_path(&self, function: FunctionId) -> &str {
+        &self.function(function).0.record.path
+    }
+
+    /// Fills in `line` and `inline` of each instruction, keeping their order, and adds the tables that they refer to.
+    pub fn describe(&self, mut instructions: Vec<Instruction>) -> Code {
+        let has_source = |function| self.function(function).1.has_source();
+        let ids = || (0..self.functions.len()).map(FunctionId::new);
+        let mut functions: Vec<_> = (ids().zip(&self.functions))
+            .map(|(id, &(object, _))| profile::Function {
+                name: self.function_name(id),
+                object,
+                address: self.function(id).1.address,
+                line: None,
+            })
+            .collect();
+
+        let mut addresses = vec![Vec::new(); self.objects.len()];
+        let entries = ids().map(|id| (id, functions[id.index()].address));
+        for (id, address) in entries.chain(instructions.iter().map(|each| (each.function, each.address))) {
+            if has_source(id) {
+                addresses[functions[id.index()].object.index()].push(address);
+            }
+        }
+        let mut tables = Tables::default();
+        let sources: Vec<_> = (self.objects.iter().zip(addresses))
+            .map(|(object, addresses)| Some(object.analysis.debug_info()?.look_up(addresses, &mut tables)))
+            .collect();
+        let source = |id: FunctionId, address| {
+            let sources = sources[self.functions[id.index()].0.index()].as_ref();
+            sources.filter(|_| has_source(id)).map(|sources| sources.at(address)).unwrap_or_default()
+        };
+
+        for instruction in &mut instructions {
+            let source = source(instruction.function, instruction.address);
+            (instruction.line, instruction.inline) = (source.line, source.inline);
+        }
+        for (id, function) in ids().zip(&mut functions) {
+            let source = source(id, function.address);
+            function.line = source.declaration.or(source.line);
+        }
+        let (files, inlines) = tables.finish();
+        let objects = self.objects.iter().map(|object| object.record.clone()).collect();
+        Code { objects, functions, files, inlines, instructions }
+    }
+}

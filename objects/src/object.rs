@@ -1,0 +1,71 @@
+//! One program or library, which is analysed only once its code runs.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+use std::thread;
+
+use crate::debug_file::{self, DebugFile};
+use crate::dwarf::DebugInfo;
+use crate::image::Image;
+use crate::layout::Layout;
+
+type Deferred<T> = Arc<LazyLock<T, Box<dyn FnOnce() -> T + Send>>>;
+
+/// A file's contents, and where they came from.
+pub struct File {
+    pub guest_path: PathBuf,
+    pub host_path: PathBuf,
+    pub bytes: Vec<u8>,
+}
+
+/// What is known of an object's code.
+pub struct Analysis {
+    pub layout: Layout,
+    debug_info: Option<Deferred<Option<DebugInfo>>>,
+}
+
+impl Analysis {
+    /// For code that came from no ELF file.
+    pub fn opaque() -> Self {
+        Self { layout: Layout::opaque(), debug_info: None }
+    }
+
+    /// Finds the functions now. The DWARF is decompressed on another thread while the program runs.
+    pub fn new(file: File, roots: &[PathBuf]) -> Self {
+        let Ok(image) = Image::parse(&file.bytes) else { return Self::opaque() };
+        let separate = if DebugInfo::is_in(&image) {
+            None
+        } else {
+            debug_file::find(&image, &file.guest_path, &file.host_path, roots)
+        };
+        let debug_image = separate.as_ref().and_then(|separate| Image::parse(&separate.bytes).ok());
+        let layout = Layout::new(&image, debug_image.as_ref());
+        let debug_info = DebugInfo::is_in(debug_image.as_ref().unwrap_or(&image)).then(|| {
+            let DebugFile { path, bytes } = separate.unwrap_or(DebugFile { path: file.host_path, bytes: file.bytes });
+            let roots = roots.to_vec();
+            in_background(move || load_debug_info(&bytes, &path, &roots))
+        });
+        Self { layout, debug_info }
+    }
+
+    /// Waits for the DWARF, if there is any.
+    pub fn debug_info(&self) -> Option<&DebugInfo> {
+        LazyLock::force(self.debug_info.as_ref()?).as_ref()
+    }
+}
+
+fn load_debug_info(bytes: &[u8], path: &Path, roots: &[PathBuf]) -> Option<DebugInfo> {
+    let image = Image::parse(bytes).ok()?;
+    let supplement = debug_file::find_supplement(&image, path, roots);
+    Some(DebugInfo::load(&image, supplement.as_ref().and_then(|file| Image::parse(&file.bytes).ok()).as_ref()))
+}
+
+fn in_background<T: Send + Sync + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Deferred<T> {
+    let result: Deferred<T> = Arc::new(LazyLock::new(Box::new(work)));
+    let shared = Arc::clone(&result);
+    // If no thread can be had, whoever first needs the result does the work.
+    let _ = thread::Builder::new().name("dwarf".into()).spawn(move || {
+        LazyLock::force(&shared);
+    });
+    result
+}

@@ -1,0 +1,182 @@
+//! The code that symbol tables name, with one name chosen for each address.
+
+use std::ops::Range;
+
+use elf::abi;
+use elf::symbol::Symbol as ElfSymbol;
+use rustc_hash::FxHashMap;
+
+use crate::dynamic::Dynamic;
+use crate::image::{Image, code_address, string};
+use crate::spans::sized;
+
+/// Symbols by which linkers mark places. They would lend their names to whatever function is there.
+const MARKERS: &[&str] = &[
+    "_ftext",
+    "_etext",
+    "__etext",
+    "etext",
+    "__executable_start",
+    "__ehdr_start",
+    "_PROCEDURE_LINKAGE_TABLE_",
+    "_MIPS_STUBS_",
+];
+/// The same for section bounds, assemblers' local labels, and stubs, which are recognised by their code instead.
+const MARKER_PREFIXES: &[&str] = &["__start_", "__stop_", ".L", "$L", ".pic."];
+const MARKER_SUFFIXES: &[&str] = &["$plt", "$pltgot"];
+
+/// The code at one address, under the best of its names.
+pub struct Symbol<'a> {
+    /// Still mangled, but without a version.
+    pub name: &'a [u8],
+    /// Empty for a label.
+    pub range: Range<u64>,
+    /// The IFUNC whose resolver this is.
+    pub resolves: Option<&'a [u8]>,
+    /// For a `.cold` part, the address of its function.
+    pub part_of: Option<u64>,
+}
+
+/// One row of a symbol table.
+struct Entry<'a> {
+    name: &'a [u8],
+    address: u64,
+    size: u64,
+    kind: u8,
+    binding: u8,
+    obsolete: bool,
+    /// Counts the `STT_FILE` symbols before it, each of which heads the local symbols of one source file.
+    source: u32,
+}
+
+/// Reads `.symtab` from `debug` or `image`, and the dynamic symbols. The result is in order of address.
+pub fn read<'a>(image: &Image<'a>, dynamic: &Dynamic<'_, 'a>, debug: Option<&Image<'a>>) -> Vec<Symbol<'a>> {
+    let code = image.code();
+    let mut entries = Vec::new();
+    let mut add_table = |symbols: &mut dyn Iterator<Item = (ElfSymbol, bool)>, strings: &'a [u8]| {
+        // Names may share their tails, but only a damaged table makes them many times the size of the strings.
+        let mut budget = 32 * strings.len();
+        let mut source = 0;
+        for (symbol, obsolete) in symbols {
+            source += u32::from(symbol.st_symtype() == abi::STT_FILE);
+            let address = code_address(image.isa, symbol.st_value);
+            if is_code(&symbol, || code.contains(address)) {
+                let name = string(strings, symbol.st_name.into());
+                let Some(left) = budget.checked_sub(name.len()) else { break };
+                budget = left;
+                entries.extend(Entry::new(&symbol, name, address, obsolete, source));
+            }
+        }
+    };
+    if let Some((symbols, strings)) = debug.and_then(full_table).or_else(|| full_table(image)) {
+        add_table(&mut image.table(symbols).iter().map(|symbol| (symbol, false)), strings);
+    }
+    let obsolete = (0..dynamic.symbol_count()).map(dynamic.obsolete_test());
+    add_table(&mut dynamic.symbols.iter().zip(obsolete), dynamic.strings);
+
+    entries.sort_by_key(|entry| entry.address);
+    let cold_parts = ColdParts::new(&entries);
+    let choose = |aliases: &[Entry<'a>]| {
+        let best = aliases.iter().min_by_key(|alias| alias.rank())?;
+        let ifuncs = aliases.iter().filter(|alias| alias.kind == abi::STT_GNU_IFUNC);
+        Some(Symbol {
+            name: best.name,
+            range: sized(best.address, aliases.iter().map(|alias| alias.size).max()?),
+            resolves: ifuncs.min_by_key(|alias| alias.rank()).map(|alias| alias.name),
+            part_of: cold_parts.owner(best),
+        })
+    };
+    entries.chunk_by(|a, b| a.address == b.address).filter_map(choose).collect()
+}
+
+/// The symbols and strings of `.symtab`.
+pub fn full_table<'a>(image: &Image<'a>) -> Option<(&'a [u8], &'a [u8])> {
+    let table = image.sections.iter().find(|section| section.sh_type == abi::SHT_SYMTAB)?;
+    Some((image.section_data(table), image.linked_data(table.sh_link)))
+}
+
+fn is_code(symbol: &ElfSymbol, in_code: impl Fn() -> bool) -> bool {
+    match symbol.st_symtype() {
+        _ if symbol.is_undefined() => false,
+        abi::STT_FUNC | abi::STT_GNU_IFUNC => symbol.st_shndx != abi::SHN_ABS || in_code(),
+        _ if symbol.st_shndx == abi::SHN_ABS => false,
+        abi::STT_NOTYPE => in_code(),
+        // The MIPS assembler makes an object of a global label that has no type.
+        abi::STT_OBJECT => symbol.st_size == 0 && in_code(),
+        _ => false,
+    }
+}
+
+impl<'a> Entry<'a> {
+    fn new(symbol: &ElfSymbol, versioned: &'a [u8], address: u64, obsolete: bool, source: u32) -> Option<Self> {
+        let (name, version) = versioned.split_at(versioned.iter().position(|&b| b == b'@').unwrap_or(versioned.len()));
+        let is_marker = MARKERS.iter().any(|marker| name == marker.as_bytes())
+            || MARKER_PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
+            || MARKER_SUFFIXES.iter().any(|suffix| name.ends_with(suffix.as_bytes()));
+        // `__start_context` is a real function.
+        let is_function = symbol.st_symtype() == abi::STT_FUNC && name.starts_with(b"__st");
+        (!name.is_empty() && (!is_marker || is_function)).then(|| Self {
+            name,
+            address,
+            size: symbol.st_size,
+            kind: symbol.st_symtype(),
+            binding: symbol.st_bind(),
+            obsolete: obsolete || (!version.is_empty() && !version.starts_with(b"@@")),
+            source,
+        })
+    }
+
+    fn is_local(&self) -> bool {
+        self.binding == abi::STB_LOCAL
+    }
+
+    /// Among aliases, the lowest is the name that a programmer would have written.
+    fn rank(&self) -> impl Ord + use<'a> {
+        let is_label = !matches!(self.kind, abi::STT_FUNC | abi::STT_GNU_IFUNC);
+        (
+            self.kind == abi::STT_GNU_IFUNC,
+            (is_label, is_label && self.is_local()),
+            self.name.starts_with(b"__GI_") || self.name.ends_with(b".localalias"),
+            self.name.iter().take_while(|&&byte| byte == b'_').count(),
+            self.obsolete,
+            self.is_local(),
+            self.binding == abi::STB_WEAK,
+            self.name.len(),
+            self.name,
+        )
+    }
+}
+
+/// `foo` for `foo.cold` and `foo.cold.1`.
+fn hot_name(name: &[u8]) -> Option<&[u8]> {
+    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    name[..name.len() - digits].strip_suffix(if digits == 0 { &b".cold"[..] } else { b".cold." })
+}
+
+/// The functions that have `.cold` parts, by name and source file; under no file is the one that all files can see.
+struct ColdParts<'e, 'a>(FxHashMap<(&'a [u8], Option<u32>), Option<&'e Entry<'a>>>);
+
+impl<'e, 'a> ColdParts<'e, 'a> {
+    fn new(entries: &'e [Entry<'a>]) -> Self {
+        let wanted = entries.iter().filter_map(|entry| Some(((hot_name(entry.name)?, None), None)));
+        let mut functions: FxHashMap<_, Option<&Entry>> = wanted.collect();
+        for entry in entries {
+            let Some(shared) = functions.get_mut(&(entry.name, None)) else { continue };
+            // The linker makes hidden functions local, and lists them after those of all source files.
+            let reach = |entry: &Entry| (!entry.is_local(), !entry.obsolete, entry.source);
+            if shared.is_none_or(|other| reach(entry) > reach(other)) {
+                *shared = Some(entry);
+            }
+            if entry.is_local() {
+                functions.insert((entry.name, Some(entry.source)), Some(entry));
+            }
+        }
+        Self(functions)
+    }
+
+    fn owner(&self, part: &Entry<'a>) -> Option<u64> {
+        let name = hot_name(part.name)?;
+        let function = self.0.get(&(name, Some(part.source))).or_else(|| self.0.get(&(name, None)))?;
+        function.map(|function| function.address)
+    }
+}
