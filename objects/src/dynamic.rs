@@ -6,7 +6,7 @@ use elf::endian::AnyEndian;
 use elf::relocation::{Rel, Rela};
 use elf::symbol::SymbolTable;
 
-use crate::image::{Image, string};
+use crate::image::{Image, short_string};
 use crate::spans::sized;
 
 /// The dynamic section; empty in a static program.
@@ -52,8 +52,7 @@ impl<'i, 'a> Dynamic<'i, 'a> {
     }
 
     pub fn symbol_name(&self, index: u32) -> Option<&'a [u8]> {
-        let name = string(self.strings, self.symbols.get(index as usize).ok()?.st_name.into());
-        (!name.is_empty()).then_some(name)
+        short_string(self.strings, self.symbols.get(index as usize).ok()?.st_name.into())
     }
 
     /// The number of symbols, which the hash tables give away.

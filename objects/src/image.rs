@@ -49,9 +49,14 @@ impl<'a> Image<'a> {
             image.segments = image.table(require(bytes, header.e_phoff, size, "the program headers")?).iter().collect();
         }
         // No program reaches the upper half, and leaving it out keeps sums of addresses from overflowing.
-        image.loaded = (image.loads().filter(|load| sized(load.p_vaddr, load.p_filesz).end < 1 << 63))
-            .map(|load| (sized(load.p_vaddr, load.p_filesz), load.p_offset.wrapping_sub(load.p_vaddr)))
-            .collect();
+        let loads = image.loads().filter(|load| sized(load.p_vaddr, load.p_filesz).end < 1 << 63);
+        // Segments that load the same bytes over and over would make every scan of the code as much longer.
+        let mut total = 0;
+        let loads = loads.take_while(|load| {
+            total += load.p_filesz.min(bytes.len() as u64);
+            total <= 4 * bytes.len() as u64
+        });
+        image.loaded = loads.map(|l| (sized(l.p_vaddr, l.p_filesz), l.p_offset.wrapping_sub(l.p_vaddr))).collect();
         if header.e_shoff != 0 {
             let size = u64::from(header.e_shnum) * SectionHeader::size_for(header.class) as u64;
             image.sections = image.table(slice(bytes, header.e_shoff, size).unwrap_or_default()).iter().collect();
@@ -166,6 +171,12 @@ pub fn section_range(section: &SectionHeader) -> Range<u64> {
 pub fn string(table: &[u8], offset: u64) -> &[u8] {
     let tail = table.get(offset as usize..).unwrap_or_default();
     std::ffi::CStr::from_bytes_until_nul(tail).map_or(&[], |string| string.to_bytes())
+}
+
+/// The same, for a path or for a string that is copied many times: none if it is empty or as long as `PATH_MAX`.
+pub fn short_string(table: &[u8], offset: u64) -> Option<&[u8]> {
+    const PATH_MAX: u64 = 4096;
+    Some(string(clip(table.get(offset as usize..)?, PATH_MAX), 0)).filter(|string| !string.is_empty())
 }
 
 /// A part of the file without which it cannot be loaded.

@@ -12,6 +12,7 @@ mod dynamic;
 mod error;
 mod image;
 mod layout;
+mod mips;
 mod object;
 mod program;
 mod spans;

@@ -10,11 +10,10 @@ use pwb_counters::Isa;
 
 use crate::ProgramError;
 use crate::dynamic::Dynamic;
-use crate::image::{Image, code_address, require, string};
+use crate::image::{Image, code_address, require, short_string};
 use crate::spans::sized;
 
 const PAGE_SIZE: u64 = 4096;
-const PATH_MAX: usize = 4096;
 const PT_MIPS_ABIFLAGS: u32 = 0x7000_0003;
 
 /// A program, or a dynamic linker. Addresses are those chosen at link time.
@@ -98,13 +97,14 @@ impl Program {
         }
 
         let dynamic = Dynamic::read(&image);
+        let needed = dynamic.values(abi::DT_NEEDED).filter_map(|offset| short_string(dynamic.strings, offset));
         let holder = segments.iter().find(|segment| sized(segment.offset, segment.file_size).contains(&header.e_phoff));
         Ok(Self {
             isa,
             entry: header.e_entry,
             position_independent,
             interpreter: image.segment(abi::PT_INTERP).map(|segment| interpreter(bytes, segment)).transpose()?,
-            needed: dynamic.values(abi::DT_NEEDED).filter_map(|offset| library_name(dynamic.strings, offset)).collect(),
+            needed: needed.map(|name| String::from_utf8_lossy(name).into_owned()).collect(),
             header_table: HeaderTable {
                 address: holder.map_or(0, |segment| segment.address + (header.e_phoff - segment.offset)),
                 entry_size: header.e_phentsize.into(),
@@ -155,17 +155,9 @@ impl Segment {
 }
 
 fn interpreter(bytes: &[u8], segment: &ProgramHeader) -> Result<PathBuf, ProgramError> {
-    let path = string(require(bytes, segment.p_offset, segment.p_filesz, "the dynamic linker's path")?, 0);
-    if path.is_empty() || path.len() >= PATH_MAX {
-        return Err(ProgramError::Damaged("the dynamic linker's path is empty, unterminated or too long".into()));
-    }
+    let path = short_string(require(bytes, segment.p_offset, segment.p_filesz, "the dynamic linker's path")?, 0)
+        .ok_or_else(|| ProgramError::Damaged("the dynamic linker's path is empty, unterminated or too long".into()))?;
     Ok(OsStr::from_bytes(path).into())
-}
-
-fn library_name(strings: &[u8], offset: u64) -> Option<String> {
-    let tail = strings.get(offset as usize..)?;
-    let name = string(&tail[..tail.len().min(PATH_MAX)], 0);
-    (!name.is_empty()).then(|| String::from_utf8_lossy(name).into_owned())
 }
 
 fn needs_64_bit_fpu(image: &Image) -> bool {

@@ -10,20 +10,9 @@ use crate::dynamic::Dynamic;
 use crate::image::{Image, code_address, string};
 use crate::spans::sized;
 
-/// Symbols by which linkers mark places. They would lend their names to whatever function is there.
-const MARKERS: &[&str] = &[
-    "_ftext",
-    "_etext",
-    "__etext",
-    "etext",
-    "__executable_start",
-    "__ehdr_start",
-    "_PROCEDURE_LINKAGE_TABLE_",
-    "_MIPS_STUBS_",
-];
-/// The same for section bounds, assemblers' local labels, and stubs, which are recognised by their code instead.
-const MARKER_PREFIXES: &[&str] = &["__start_", "__stop_", ".L", "$L", ".pic."];
-const MARKER_SUFFIXES: &[&str] = &["$plt", "$pltgot"];
+/// Labels by which assemblers and linkers mark places. They would lend their names to whatever function is there.
+const MARKERS: &[&str] = &["_ftext", "_etext", "__etext", "etext", "__executable_start", "__ehdr_start"];
+const MARKER_PREFIXES: &[&str] = &["__start_", "__stop_", ".L", "$L"];
 
 /// The code at one address, under the best of its names.
 pub struct Symbol<'a> {
@@ -107,15 +96,21 @@ fn is_code(symbol: &ElfSymbol, in_code: impl Fn() -> bool) -> bool {
     }
 }
 
+/// Stubs are recognised by their code, so the symbols that some linkers give them are in the way.
+fn names_a_stub(name: &[u8]) -> bool {
+    matches!(name, b"_PROCEDURE_LINKAGE_TABLE_" | b"_MIPS_STUBS_")
+        || name.starts_with(b".pic.")
+        || name.ends_with(b"$plt")
+        || name.ends_with(b"$pltgot")
+}
+
 impl<'a> Entry<'a> {
     fn new(symbol: &ElfSymbol, versioned: &'a [u8], address: u64, obsolete: bool, source: u32) -> Option<Self> {
         let (name, version) = versioned.split_at(versioned.iter().position(|&b| b == b'@').unwrap_or(versioned.len()));
-        let is_marker = MARKERS.iter().any(|marker| name == marker.as_bytes())
-            || MARKER_PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes()))
-            || MARKER_SUFFIXES.iter().any(|suffix| name.ends_with(suffix.as_bytes()));
-        // `__start_context` is a real function.
-        let is_function = symbol.st_symtype() == abi::STT_FUNC && name.starts_with(b"__st");
-        (!name.is_empty() && (!is_marker || is_function)).then(|| Self {
+        let is_marker = symbol.st_symtype() != abi::STT_FUNC
+            && (MARKERS.iter().any(|marker| name == marker.as_bytes())
+                || MARKER_PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes())));
+        (!name.is_empty() && !is_marker && !names_a_stub(name)).then(|| Self {
             name,
             address,
             size: symbol.st_size,

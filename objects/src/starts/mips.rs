@@ -8,98 +8,16 @@ use std::ops::Range;
 use elf::abi;
 
 use crate::image::Image;
+use crate::mips::{ADDIU, ADDIU_GP_GP, ADDU_GP_GP_T9, Flow, GP, LUI, LUI_GP, LW, SP, T9, Word};
 use crate::spans::Spans;
-
-const T9: u32 = 25;
-const SP: u32 = 29;
-const RA: u32 = 31;
-
-const LUI_GP: u32 = 0x3c1c;
-const ADDIU_GP_GP: u32 = 0x279c;
-const ADDIU_SP_SP: u32 = 0x27bd;
-const ADDU_GP_GP_T9: u32 = 0x0399_e021;
 
 /// How many instructions at a place are looked at to tell whether a function starts there.
 const LOOKAHEAD: usize = 32;
-
-/// An instruction.
-#[derive(Clone, Copy)]
-pub struct Word(pub u32);
-
-/// How an instruction passes control on.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Flow {
-    Next,
-    Call(u64),
-    IndirectCall,
-    Branch(u64),
-    Jump(u64),
-    /// A return, or a tail call through t9.
-    Leave,
-    /// A jump through a table.
-    Switch,
-}
-
-impl Word {
-    fn opcode(self) -> u32 {
-        self.0 >> 26
-    }
-
-    fn rs(self) -> u32 {
-        self.0 >> 21 & 31
-    }
-
-    fn rt(self) -> u32 {
-        self.0 >> 16 & 31
-    }
-
-    fn function(self) -> u32 {
-        self.0 & 63
-    }
-
-    pub fn immediate(self) -> i32 {
-        (self.0 as i16).into()
-    }
-
-    pub fn is_j(self) -> bool {
-        self.opcode() == 2
-    }
-
-    fn flow(self, address: u64) -> Flow {
-        let relative = address.wrapping_add_signed(4 + 4 * i64::from(self.immediate()));
-        match (self.opcode(), self.rs(), self.rt()) {
-            (0, RA | T9, _) if self.function() == 8 => Flow::Leave,
-            (0, ..) if self.function() == 8 => Flow::Switch,
-            (0, ..) if self.function() == 9 => Flow::IndirectCall,
-            (2, ..) => Flow::Jump(jump_target(address, self)),
-            (3, ..) => Flow::Call(jump_target(address, self)),
-            // `bal`, and `b` as `beq` or `bgez`.
-            (1, 0, 17) => Flow::Call(relative),
-            (4, 0, 0) | (1, 0, 1) => Flow::Jump(relative),
-            (1, _, 0..=3) | (4..=7 | 20..=23, ..) | (17, 8, _) => Flow::Branch(relative),
-            _ => Flow::Next,
-        }
-    }
-
-    /// By how much this moves the stack pointer.
-    fn stack_change(self) -> Option<i32> {
-        (self.0 >> 16 == ADDIU_SP_SP).then(|| self.immediate())
-    }
-
-    /// Whether this treats `ra` as an address to compute with or load from.
-    fn computes_with_ra(self) -> bool {
-        match self.opcode() {
-            0 => self.function() == 0x21 && self.rs().min(self.rt()) != 0 && self.rs().max(self.rt()) == RA,
-            9 | 32..=39 => self.rs() == RA,
-            _ => false,
-        }
-    }
-}
-
-/// Where the `j` or `jal` at `address` leads.
-pub fn jump_target(address: u64, word: Word) -> u64 {
-    address.wrapping_add(4) & !0x0fff_ffff | u64::from(word.0 & 0x03ff_ffff) << 2
-}
+/// How many bytes a `bal` that reads the pc may hop over.
+const MAX_HOP: u64 = 64;
+/// How many instructions before a `jr` may set up the address of its table.
+const TABLE_SETUP: u64 = 12;
+const MAX_CASES: usize = 1024;
 
 fn instructions<'a>(image: &Image<'a>, range: Range<u64>) -> impl Iterator<Item = (u64, Word)> + use<'a> {
     let range = range.start.saturating_add(3) & !3..range.end;
@@ -128,26 +46,28 @@ pub fn certain_starts(image: &Image, unknown: &[Range<u64>]) -> Vec<u64> {
             Flow::Call(target) if unknown.contains(target) && is_real_call(image, address, target) => {
                 starts.push(target)
             }
-            _ if word.0 >> 16 == LUI_GP && is_pic_prologue(image, address) => starts.push(address),
+            _ if word.upper() == LUI_GP && is_pic_prologue(image, address) => starts.push(address),
             _ => {}
         }
     }
     starts
 }
 
+/// Hand-written code such as `_dl_runtime_resolve` also has the sequence further in, just after it sets t9 itself.
 fn is_pic_prologue(image: &Image, address: u64) -> bool {
-    let mut rest = ahead(image, address).skip(1).map(|(_, word)| word.0);
-    rest.next().is_some_and(|word| word >> 16 == ADDIU_GP_GP) && rest.next() == Some(ADDU_GP_GP_T9)
+    let word = |index: i64| image.word_at(address.wrapping_add_signed(4 * index)).map(Word);
+    let sets_t9 = word(-1).is_some_and(|word| matches!(word.opcode(), ADDIU | LW) && word.rt() == T9)
+        && word(-2).is_some_and(|word| word.flow(0) == Flow::Next);
+    word(0).is_some_and(|word| word.upper() == LUI_GP)
+        && word(1).is_some_and(|word| word.upper() == ADDIU_GP_GP)
+        && word(2).is_some_and(|word| word.0 == ADDU_GP_GP_T9)
+        && !sets_t9
 }
 
-/// A `bal` also serves to read the pc, as in a long branch. Then it leads to the next instruction, or just past some
-/// data, and what is there computes with `ra`.
+/// A `bal` that hops over some data, to code that computes with `ra`, is there to get the data's address.
 fn is_real_call(image: &Image, site: u64, target: u64) -> bool {
-    let reads_pc = match target.wrapping_sub(site) {
-        0..=8 => true,
-        9..=64 => ahead(image, target).take(4).any(|(_, word)| word.computes_with_ra()),
-        _ => false,
-    };
+    let reads_pc =
+        target.wrapping_sub(site) <= MAX_HOP && ahead(image, target).take(4).any(|(_, word)| word.computes_with_ra());
     !reads_pc && (!may_hold_mips16(image) || frame_use(image, target) == FrameUse::Makes)
 }
 
@@ -168,7 +88,7 @@ fn frame_use(image: &Image, address: u64) -> FrameUse {
             (Some(..0), _) => return FrameUse::Makes,
             (Some(_), _) => return FrameUse::Inherits,
             // `lw` of a register that the callee saves.
-            _ if word.opcode() == 35 && word.rs() == SP && matches!(word.rt(), 16..=23 | 28..) => {
+            _ if word.opcode() == LW && word.rs() == SP && matches!(word.rt(), 16..=23 | 28..) => {
                 return FrameUse::Inherits;
             }
             (_, Flow::Call(_) | Flow::IndirectCall) => return FrameUse::Inherits,
@@ -190,18 +110,28 @@ pub fn likely_starts(image: &Image, pieces: &[Range<u64>]) -> Vec<u64> {
 fn split(image: &Image, piece: &Range<u64>) -> Vec<u64> {
     let code: Vec<_> = instructions(image, piece.clone()).map(|(at, word)| (at, word, word.flow(at))).collect();
     // A function cannot start between a branch and its target, unless the branch is a tail call.
-    let bridged: Spans<()> = (code.iter())
-        .filter_map(|&(address, _, flow)| match flow {
-            Flow::Jump(target) if target == piece.start || frame_use(image, target) == FrameUse::Makes => None,
-            Flow::Branch(target) | Flow::Jump(target) if piece.contains(&target) => {
-                Some(address.min(target) + 1..address.max(target) + 1)
+    let mut bridges = Vec::new();
+    let mut unread_tables = Vec::new();
+    for &(address, _, flow) in &code {
+        let mut bridge = |target: u64| bridges.push(address.min(target) + 1..address.max(target) + 1);
+        match flow {
+            Flow::Branch(target) if piece.contains(&target) => bridge(target),
+            Flow::Jump(target) if piece.contains(&target) && target != piece.start => {
+                if frame_use(image, target) != FrameUse::Makes {
+                    bridge(target);
+                }
             }
-            _ => None,
-        })
-        .collect();
+            Flow::Switch => match last_case(image, piece, address) {
+                Some(target) => bridge(target),
+                None => unread_tables.push(address),
+            },
+            _ => {}
+        }
+    }
+    let bridged: Spans<()> = bridges.into_iter().collect();
 
     let mut starts = Vec::new();
-    let mut has_switch = false;
+    let mut has_unread_table = false;
     // The last transfer, if nothing but its delay slot and padding have followed it.
     let mut ending: Option<(u64, Flow)> = None;
     for (address, word, flow) in code {
@@ -209,17 +139,41 @@ fn split(image: &Image, piece: &Range<u64>) -> Vec<u64> {
             && !bridged.contains(address)
         {
             // A call may or may not return, and a table may lead to code that no branch does.
-            let is_doubtful = has_switch || matches!(transfer, Flow::Call(_) | Flow::IndirectCall);
+            let is_doubtful = has_unread_table || matches!(transfer, Flow::Call(_) | Flow::IndirectCall);
             let frame = frame_use(image, address);
             if frame == FrameUse::Makes || (frame == FrameUse::None && !is_doubtful) {
                 starts.push(address);
-                has_switch = false;
+                has_unread_table = false;
             }
         }
-        has_switch |= flow == Flow::Switch;
+        has_unread_table |= unread_tables.binary_search(&address).is_ok();
         if !matches!(flow, Flow::Next | Flow::Branch(_)) {
             ending = Some((address + 8, flow));
         }
     }
     starts
+}
+
+/// The highest address to which the `jr` at `site` can lead, if the code just before it shows where its table is.
+///
+/// The table's address is an upper part, from a `lui` or from the GOT, plus an offset. Every such pair is tried. In
+/// PIC code, which starts by setting gp, the entries are relative to gp.
+fn last_case(image: &Image, piece: &Range<u64>, site: u64) -> Option<u64> {
+    let gp = (image.word_at(piece.start).zip(image.word_at(piece.start + 4)))
+        .filter(|_| is_pic_prologue(image, piece.start))
+        .map(|(high, low)| Word(high).with_low(Word(low)).wrapping_add(piece.start as u32));
+    let setup = || instructions(image, site.saturating_sub(4 * TABLE_SETUP)..site).map(|(_, word)| word);
+    let uppers = setup().filter_map(|word| match word.opcode() {
+        LUI => Some(word.0 << 16),
+        LW if word.rs() == GP => image.word_at(gp?.wrapping_add_signed(word.immediate()).into()),
+        _ => None,
+    });
+    let offsets = || setup().filter(|word| matches!(word.opcode(), ADDIU | LW)).map(Word::immediate);
+    let tables = uppers.flat_map(|upper| offsets().map(move |offset| upper.wrapping_add_signed(offset)));
+    let cases = tables.flat_map(|table| {
+        let entries = image.words(image.at(table.into())).take(MAX_CASES);
+        let targets = entries.map(|entry| u64::from(entry.wrapping_add(gp.unwrap_or(0))));
+        targets.take_while(|target| piece.contains(target))
+    });
+    cases.max()
 }

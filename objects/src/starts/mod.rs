@@ -2,7 +2,7 @@
 //!
 //! Labels, unwind tables and entry points are facts. Code that the unwind tables leave out is scanned for the rest.
 
-pub mod mips;
+mod mips;
 mod unwind;
 mod x86;
 

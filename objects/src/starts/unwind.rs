@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::dwarf::byte_order;
 use crate::image::{Image, code_address};
-use crate::spans::sized;
+use crate::spans::{Spans, sized};
 
 /// The code that one FDE describes.
 pub struct Frame {
@@ -58,9 +58,25 @@ fn find<'a>(image: &Image<'a>) -> Option<(u64, &'a [u8])> {
     if let Some(section) = image.section(".eh_frame") {
         return Some((section.sh_addr, image.section_data(section)));
     }
-    let segment = image.segment(abi::PT_GNU_EH_FRAME)?;
+    let Some(segment) = image.segment(abi::PT_GNU_EH_FRAME) else { return search(image) };
     let bases = BaseAddresses::default().set_eh_frame_hdr(segment.p_vaddr);
     let header = EhFrameHdr::new(image.segment_data(segment), byte_order(image.isa));
     let address = header.parse(&bases, image.isa.pointer_size() as u8).ok()?.eh_frame_ptr().direct().ok()?;
     Some((address, image.at(address)))
+}
+
+/// GCC's static programs have no `PT_GNU_EH_FRAME`. Without section headers, only the first CIE gives the table away.
+fn search<'a>(image: &Image<'a>) -> Option<(u64, &'a [u8])> {
+    /// What follows a CIE's length: the id 0, version 1, and an augmentation that starts with `z`.
+    const CIE: &[u8] = b"\0\0\0\0\x01z";
+    if !image.sections.is_empty() {
+        return None;
+    }
+    let loaded: Spans<()> = image.loads().map(|load| sized(load.p_vaddr, load.p_filesz)).collect();
+    loaded.ranges().find_map(|range| {
+        let mut words = image.within(&range).windows(4 + CIE.len() + 1).step_by(4);
+        let index = words.position(|bytes| matches!(bytes[4..].strip_prefix(CIE), Some(b"R" | b"P")))?;
+        let address = range.start + 4 * index as u64;
+        Some((address, image.at(address)))
+    })
 }

@@ -4,10 +4,9 @@ use pwb_counters::Role;
 
 use super::{Decoded, Operand};
 use crate::image::Image;
-use crate::starts::mips::{Word, jump_target};
+use crate::mips::{Flow, LUI_GP, Word};
 
 // Opcodes with their registers: the upper halves of instructions.
-const LUI_GP: u32 = 0x3c1c;
 const LUI_T7: u32 = 0x3c0f;
 const LUI_T8: u32 = 0x3c18;
 const LUI_T9: u32 = 0x3c19;
@@ -29,8 +28,7 @@ const MIPS16_ENTRY: [u16; 6] = [0xb203, 0x9a60, 0x651a, 0xeb00, 0x653b, 0x6500];
 pub fn decode(image: &Image, code: &[u8], address: u64) -> Option<Decoded> {
     let word = |index: usize| image.words(code.get(4 * index..)?).next();
     let found = |size, role, operand| Some(Decoded { size, role, operand });
-    // The address that a `lui` and a later instruction's signed offset make up.
-    let pair = |high: u32, low: u32| u64::from((high << 16).wrapping_add_signed(Word(low).immediate()));
+    let pair = |high: u32, low: u32| u64::from(Word(high).with_low(Word(low)));
 
     let first = word(0)?;
     match first >> 16 {
@@ -51,10 +49,10 @@ pub fn decode(image: &Image, code: &[u8], address: u64) -> Option<Decoded> {
         LUI_T9 if word(1)? >> 16 == ADDIU_T9_T9 && pair(first, word(1)?) == address + 8 => {
             found(8, Role::Stub, Operand::Address(address + 8))
         }
-        LUI_T9 if word(2)? >> 16 == ADDIU_T9_T9 && Word(word(1)?).is_j() => {
-            let target = jump_target(address + 4, Word(word(1)?));
-            found(16, Role::Stub, Operand::Address(target))
-                .filter(|_| word(2).map(|low| pair(first, low)) == Some(target))
+        LUI_T9 if word(2)? >> 16 == ADDIU_T9_T9 => {
+            let target = pair(first, word(2)?);
+            let jumps_there = Word(word(1)?).flow(address + 4) == Flow::Jump(target);
+            found(16, Role::Stub, Operand::Address(target)).filter(|_| jumps_there)
         }
         upper if upper == MIPS16_ENTRY[usize::from(!image.isa.is_big_endian())].into() => {
             let matches = (0..).zip(MIPS16_ENTRY).all(|(index, half)| image.half_at(address + 2 * index) == Some(half));
