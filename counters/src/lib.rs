@@ -1,12 +1,30 @@
 //! The trace, and the models that turn it into counts. This crate does no I/O and knows nothing of Unicorn.
 
+pub mod books;
+pub mod cache;
+pub mod call_stack;
+mod call_tree;
 pub mod event;
 mod id;
 mod isa;
+mod model;
 pub mod profile;
 mod role;
+pub mod settings;
+pub mod simple;
+pub mod tally;
+pub mod trace;
 
+pub use call_tree::CONTEXT_LIMIT;
 pub use event::{Accuracy, Event};
 pub use id::{ContextId, FileId, FunctionId, InlineId, InstructionId, ObjectId, PathId, ThreadId};
 pub use isa::Isa;
+pub use model::{MODEL_VERSION, Model};
 pub use role::Role;
+
+/// Makes a property test try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,172 @@
+//! Where a model writes its counts: per thread, per instruction and per calling context.
+//!
+//! A model counts in *lanes* of its own choosing. The events that users see are sums of lanes, given by [`Formula`]s.
+
+use rustc_hash::FxHashMap;
+
+use crate::call_stack::{CallStack, Calls, Departure, Link};
+use crate::call_tree::CONTEXT_LIMIT;
+use crate::profile::{Call, Context, Counts, Scope};
+use crate::tally::{Tallies, Tally};
+use crate::trace::Notice;
+use crate::{ContextId, Event, InstructionId, ThreadId};
+
+/// An event as a weighted sum of lanes.
+#[derive(Clone, Debug)]
+pub struct Formula {
+    /// The event.
+    pub event: Event,
+    /// Pairs of lane and weight.
+    pub terms: Vec<(usize, u64)>,
+}
+
+impl Formula {
+    /// The event's count, given the count in each lane.
+    pub fn apply(&self, lanes: &[u64]) -> u64 {
+        self.terms.iter().map(|&(lane, weight)| lanes[lane] * weight).sum()
+    }
+}
+
+/// A count in one lane of one instruction.
+pub type Entry = (InstructionId, u8, u64);
+
+struct Account {
+    pid: u32,
+    tid: u32,
+    /// Taken out while the thread is the current one.
+    stack: Option<CallStack>,
+    charges: FxHashMap<(InstructionId, u8), u64>,
+}
+
+/// The counts of a run, in `4 * WORDS` lanes.
+pub struct Books<const WORDS: usize> {
+    calls: Calls,
+    stack: CallStack,
+    thread: ThreadId,
+    accounts: Vec<Account>,
+    contexts: Tallies<WORDS>,
+}
+
+impl<const WORDS: usize> Default for Books<WORDS> {
+    fn default() -> Self {
+        let mut calls = Calls::new(CONTEXT_LIMIT);
+        let stack = CallStack::new(&mut calls.tree, 0);
+        Self { calls, stack, thread: ThreadId(0), accounts: Vec::new(), contexts: Tallies::default() }
+    }
+}
+
+impl<const WORDS: usize> Books<WORDS> {
+    /// The thread whose records are being read.
+    pub fn thread(&self) -> ThreadId {
+        self.thread
+    }
+
+    /// The current thread's unfinished transfer. A model takes it into its loop, and puts it back before it leaves.
+    pub fn departure(&mut self) -> &mut Departure {
+        &mut self.stack.departure
+    }
+
+    /// Follows a transfer. Needed only where the function of `to` is not [`Link::stays_in`] of `from`.
+    #[inline(always)]
+    pub fn arrive(&mut self, from: &Link, stack_pointer: u64, to: &Link) {
+        self.stack.arrive(&mut self.calls, from, stack_pointer, to);
+        self.contexts.grow_to(self.calls.tree.nodes.len());
+    }
+
+    /// Adds to the first lanes of the current context. The model hands the instructions' shares to [`Self::close`].
+    #[inline(always)]
+    pub fn add_to_context<const FIRST: usize>(&mut self, tally: Tally<FIRST>) {
+        self.contexts.add(self.stack.position.context.index(), tally);
+    }
+
+    /// Adds to one lane of an instruction and of the current context.
+    #[inline]
+    pub fn charge(&mut self, instruction: InstructionId, lane: usize, count: u64) {
+        self.contexts.add_to_lane(self.stack.position.context.index(), lane, count);
+        *self.accounts[self.thread.index()].charges.entry((instruction, lane as u8)).or_default() += count;
+    }
+
+    /// Acts on a notice in the trace.
+    pub fn notice(&mut self, notice: Notice) {
+        match notice {
+            Notice::Spawn { pid, tid, copy_of } => {
+                let (tree, scope) = (&mut self.calls.tree, self.accounts.len() as u32);
+                let stack = match copy_of {
+                    _ if self.accounts.is_empty() => None,
+                    Some(parent) => {
+                        Some(self.accounts[parent.index()].stack.as_ref().unwrap_or(&self.stack).copy_to(tree, scope))
+                    }
+                    None => Some(CallStack::new(tree, scope)),
+                };
+                self.accounts.push(Account { pid, tid, stack, charges: FxHashMap::default() });
+                self.contexts.grow_to(self.calls.tree.nodes.len());
+            }
+            Notice::Switch(thread) => {
+                if let Some(stack) = self.accounts[thread.index()].stack.take() {
+                    self.accounts[self.thread.index()].stack = Some(std::mem::replace(&mut self.stack, stack));
+                    self.thread = thread;
+                }
+            }
+            Notice::Restart(thread) => self.stack_of(thread).restart(),
+            Notice::EnterHandler(thread) => self.stack_of(thread).enter_handler(),
+            Notice::LeaveHandler(thread) => self.stack_of(thread).leave_handler(),
+        }
+    }
+
+    fn stack_of(&mut self, thread: ThreadId) -> &mut CallStack {
+        self.accounts[thread.index()].stack.as_mut().unwrap_or(&mut self.stack)
+    }
+
+    /// The calls that a thread is inside of, the innermost first.
+    pub fn call_sites(&self, thread: ThreadId) -> Vec<InstructionId> {
+        self.accounts[thread.index()].stack.as_ref().unwrap_or(&self.stack).sites(&self.calls.tree)
+    }
+
+    /// Turns the books into scopes. `shares` appends a thread's part of what went to [`Self::add_to_context`].
+    pub fn close(self, formulas: &[Formula], mut shares: impl FnMut(ThreadId, &mut Vec<Entry>)) -> Vec<Scope> {
+        let push_row = |counts: &mut Counts, lanes: &[u64]| {
+            counts.push(formulas.iter().map(|formula| formula.apply(lanes)).enumerate());
+        };
+        let mut lanes = vec![0; Tally::<WORDS>::LANES];
+        let mut scopes = Vec::new();
+        for (index, account) in self.accounts.into_iter().enumerate() {
+            let mut scope = Scope { part: 1, pid: account.pid, tid: account.tid, ..Scope::default() };
+            scope.truncated = self.calls.tree.truncated.contains(&(index as u32));
+            let mut entries: Vec<Entry> = account.charges.into_iter().map(|((id, lane), n)| (id, lane, n)).collect();
+            shares(ThreadId::new(index), &mut entries);
+            entries.sort_unstable_by_key(|entry| entry.0);
+            for entries in entries.chunk_by(|a, b| a.0 == b.0) {
+                lanes.fill(0);
+                entries.iter().for_each(|&(_, lane, count)| lanes[usize::from(lane)] += count);
+                scope.instructions.push(entries[0].0);
+                push_row(&mut scope.instruction_counts, &lanes);
+            }
+            scopes.push(scope);
+        }
+
+        let tree = &self.calls.tree;
+        let mut renumbered: Vec<Option<ContextId>> = vec![None; tree.nodes.len()];
+        for (index, node) in tree.nodes.iter().enumerate().filter(|&(index, _)| !tree.is_root(ContextId::new(index))) {
+            let scope = &mut scopes[node.scope as usize];
+            renumbered[index] = Some(ContextId::new(scope.contexts.len()));
+            scope.contexts.push(Context { parent: renumbered[node.parent.index()], function: node.function, calls: 0 });
+            lanes.iter_mut().zip(self.contexts.row(index)).for_each(|(lane, count)| *lane = count);
+            push_row(&mut scope.context_counts, &lanes);
+        }
+
+        let mut calls = FxHashMap::default();
+        for edge in tree.edges.iter().filter(|edge| edge.count > 0) {
+            let node = &tree.nodes[edge.to.index()];
+            *calls.entry((node.scope, edge.key.site, edge.key.callee)).or_default() += edge.count;
+            if let Some(context) = renumbered[edge.to.index()].filter(|_| node.function == edge.key.callee) {
+                scopes[node.scope as usize].contexts[context.index()].calls += edge.count;
+            }
+        }
+        let mut calls = Vec::from_iter(calls);
+        calls.sort_unstable();
+        for ((scope, site, callee), count) in calls {
+            scopes[scope as usize].calls.push(Call { site, callee, count });
+        }
+        scopes
+    }
+}

@@ -1,0 +1,302 @@
+//! Follows one thread through the call tree, from the transfers in its trace.
+//!
+//! - A call pushes a frame, and a return to that frame's address pops it.
+//! - A jump to another function is a tail call. It pushes nothing, so a chain of them takes no room.
+//! - A computed jump or stray return into the middle of a function that has a frame at that stack pointer is a
+//!   `longjmp` or an exception, and pops the frames above.
+//! - A PLT stub and the lazy-binding resolver only pass a call on. Whatever they jump to is called by their caller.
+
+use std::cell::Cell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::call_tree::{CallKey, CallTree, EdgeId, NO_FUNCTION};
+use crate::trace::{Path, Transfer};
+use crate::{ContextId, FunctionId, InstructionId, Role};
+
+/// The deepest stack that is followed. Deeper calls are still counted, as tail calls.
+pub const DEPTH_LIMIT: usize = 1 << 24;
+
+/// What the call stack needs to know of a path.
+#[derive(Clone, Debug)]
+pub struct Link {
+    /// Where the path starts.
+    pub address: u64,
+    /// The instruction that leads out of it.
+    pub site: InstructionId,
+    /// How control leaves it.
+    pub transfer: Transfer,
+    function: FunctionId,
+    size: u16,
+    is_entry: bool,
+    role: Role,
+    /// The call that it made last time, which is usually the one that it makes next.
+    last_edge: Cell<EdgeId>,
+}
+
+impl Link {
+    /// Stands before the first path of a thread, or of a signal handler that interrupted `site`.
+    fn start(site: InstructionId) -> Self {
+        Self {
+            address: 0,
+            site,
+            transfer: Transfer::Jump,
+            function: NO_FUNCTION,
+            size: 0,
+            is_entry: false,
+            role: Role::Body,
+            last_edge: Cell::default(),
+        }
+    }
+
+    /// Sums up a path.
+    pub fn new(path: &Path) -> Self {
+        let block = &path.block;
+        let address = block.steps[0].address;
+        Self {
+            address,
+            site: block.exit_site.id,
+            transfer: path.exit.transfer,
+            function: block.function,
+            size: path.steps().last().map_or(0, |step| (step.end() - address) as u16),
+            is_entry: block.is_entry,
+            role: block.role,
+            last_edge: Cell::default(),
+        }
+    }
+
+    /// The function that the path belongs to.
+    #[inline]
+    pub fn function(&self) -> FunctionId {
+        self.function
+    }
+
+    /// If the next path belongs to this function, the call stack need not hear of it.
+    #[inline]
+    pub fn stays_in(&self) -> FunctionId {
+        if self.transfer.records_stack_pointer() { NO_FUNCTION } else { self.function }
+    }
+
+    /// Where a call at the end of the path returns to.
+    #[inline]
+    pub fn return_address(&self) -> u64 {
+        self.address + u64::from(self.size)
+    }
+}
+
+/// Where a thread is in the tree: the call that it is inside of, and the context that this led to.
+#[derive(Clone, Copy)]
+pub(crate) struct Position {
+    edge: EdgeId,
+    pub context: ContextId,
+}
+
+impl Position {
+    fn after(edge: EdgeId, tree: &CallTree) -> Self {
+        Self { edge, context: tree.edge(edge).to }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Frame {
+    return_address: u64,
+    stack_pointer: u64,
+    caller: Position,
+}
+
+/// A transfer that has left its path and not yet arrived.
+#[derive(Clone)]
+pub struct Departure {
+    /// The path that was left.
+    pub link: Link,
+    /// The last word of its record.
+    pub stack_pointer: u64,
+}
+
+impl Departure {
+    fn start(site: InstructionId) -> Self {
+        Self { link: Link::start(site), stack_pointer: 0 }
+    }
+}
+
+/// What a signal handler interrupted.
+#[derive(Clone)]
+struct Interruption {
+    depth: usize,
+    position: Position,
+    departure: Departure,
+}
+
+pub(crate) struct CallStack {
+    pub position: Position,
+    /// Up to date only while the model is not in its loop, which keeps its own copy.
+    pub departure: Departure,
+    root: Position,
+    frames: Vec<Frame>,
+    interruptions: Vec<Interruption>,
+}
+
+/// What all threads share.
+pub(crate) struct Calls {
+    pub tree: CallTree,
+    /// The functions that a PLT header has led to.
+    resolvers: FxHashSet<FunctionId>,
+}
+
+impl Calls {
+    pub fn new(context_limit: usize) -> Self {
+        Self { tree: CallTree::new(context_limit), resolvers: FxHashSet::default() }
+    }
+}
+
+impl CallStack {
+    pub fn new(tree: &mut CallTree, scope: u32) -> Self {
+        let root = Position::after(tree.add_root(scope), tree);
+        Self {
+            position: root,
+            departure: Departure::start(InstructionId(0)),
+            root,
+            frames: Vec::new(),
+            interruptions: Vec::new(),
+        }
+    }
+
+    /// The same stack in another scope, without counting its calls again.
+    pub fn copy_to(&self, tree: &mut CallTree, scope: u32) -> Self {
+        let mut copy = Self { departure: self.departure.clone(), ..Self::new(tree, scope) };
+        let root = copy.root;
+        let mut moved = FxHashMap::from_iter([(self.root.context, root.context)]);
+        let mut transplant = |position: Position| {
+            let key = tree.edge(position.edge).key;
+            if key.callee == NO_FUNCTION {
+                return root;
+            }
+            let unmoved = |context: &ContextId| !moved.contains_key(context);
+            let parent = |context: &ContextId| Some(tree.nodes[context.index()].parent);
+            let chain: Vec<_> = std::iter::successors(Some(key.from), parent).take_while(unmoved).collect();
+            for &context in chain.iter().rev() {
+                let node = &tree.nodes[context.index()];
+                let edge = tree.find_edge(CallKey { from: moved[&node.parent], callee: node.function, ..key });
+                moved.insert(context, tree.edge(edge).to);
+            }
+            Position::after(tree.find_edge(CallKey { from: moved[&key.from], ..key }), tree)
+        };
+        copy.frames = self.frames.iter().map(|frame| Frame { caller: transplant(frame.caller), ..*frame }).collect();
+        let interruptions = self.interruptions.iter();
+        copy.interruptions =
+            interruptions.map(|old| Interruption { position: transplant(old.position), ..old.clone() }).collect();
+        copy.position = transplant(self.position);
+        copy
+    }
+
+    /// Forgets everything, as when a new program starts.
+    pub fn restart(&mut self) {
+        (self.position, self.departure) = (self.root, Departure::start(InstructionId(0)));
+        self.frames.clear();
+        self.interruptions.clear();
+    }
+
+    pub fn enter_handler(&mut self) {
+        let start = Departure::start(self.departure.link.site);
+        let departure = std::mem::replace(&mut self.departure, start);
+        self.interruptions.push(Interruption { depth: self.frames.len(), position: self.position, departure });
+    }
+
+    pub fn leave_handler(&mut self) {
+        if let Some(interruption) = self.interruptions.pop() {
+            self.frames.truncate(interruption.depth);
+            (self.position, self.departure) = (interruption.position, interruption.departure);
+        }
+    }
+
+    /// Moves on from the path `from`, which ended with `stack_pointer`, to the path `to`.
+    #[inline(always)]
+    pub fn arrive(&mut self, calls: &mut Calls, from: &Link, stack_pointer: u64, to: &Link) {
+        match (from.transfer, self.frames.last()) {
+            (Transfer::Return, Some(frame)) if frame.return_address == to.address => {
+                self.position = frame.caller;
+                self.frames.pop();
+            }
+            (Transfer::Call | Transfer::IndirectCall, _) if from.role != Role::Binder => {
+                // A call within a function only reads the pc.
+                if to.is_entry || to.function != from.function {
+                    if self.frames.len() < DEPTH_LIMIT {
+                        let return_address = from.return_address();
+                        self.frames.push(Frame { return_address, stack_pointer, caller: self.position });
+                    }
+                    let key = CallKey { from: self.position.context, site: from.site, callee: to.function };
+                    self.enter(&mut calls.tree, key, &from.last_edge, 1);
+                }
+            }
+            (Transfer::IndirectJump, frame)
+                if to.function == from.function && frame.is_none_or(|frame| stack_pointer <= frame.stack_pointer) => {}
+            _ => self.jump(calls, from, stack_pointer, to),
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, tree: &mut CallTree, key: CallKey, last_edge: &Cell<EdgeId>, count: u64) {
+        if tree.edge(last_edge.get()).key != key {
+            last_edge.set(tree.find_edge(key));
+        }
+        let edge = &mut tree.edges[last_edge.get().0 as usize];
+        edge.count += count;
+        self.position = Position { edge: last_edge.get(), context: edge.to };
+    }
+
+    #[inline(never)]
+    fn jump(&mut self, calls: &mut Calls, from: &Link, stack_pointer: u64, to: &Link) {
+        let is_computed = matches!(from.transfer, Transfer::IndirectJump | Transfer::Return);
+        if is_computed && !to.is_entry && self.unwind(&calls.tree, stack_pointer, to.function) {
+            return;
+        }
+        if to.function == from.function {
+            return;
+        }
+        if from.role == Role::Binder && to.role == Role::Body {
+            calls.resolvers.insert(to.function);
+        }
+        let passes_on = from.role != Role::Body || calls.resolvers.contains(&from.function);
+        let key = match passes_on {
+            true => CallKey { callee: to.function, ..calls.tree.edge(self.position.edge).key },
+            false => CallKey { from: self.position.context, site: from.site, callee: to.function },
+        };
+        // A thread's start is no call, and neither is resuming a coroutine.
+        let is_call = !calls.tree.is_root(key.from) && (to.is_entry || from.transfer != Transfer::Return);
+        self.enter(&mut calls.tree, key, &from.last_edge, is_call.into());
+    }
+
+    /// Returns to the innermost activation of `function` that is still alive at `stack_pointer`, if there is one.
+    fn unwind(&mut self, tree: &CallTree, stack_pointer: u64, function: FunctionId) -> bool {
+        // A handler may run on a stack of its own, so its frames say nothing about those beneath.
+        let lowest_handler = self.interruptions.first().map_or(usize::MAX, |interruption| interruption.depth);
+        let landing = (self.frames.iter().enumerate().rev())
+            .take_while(|&(depth, frame)| frame.stack_pointer <= stack_pointer || depth >= lowest_handler)
+            .filter(|(_, frame)| frame.stack_pointer <= stack_pointer)
+            .filter(|(_, frame)| tree.edge(frame.caller.edge).key.callee == function)
+            .min_by_key(|(_, frame)| stack_pointer - frame.stack_pointer);
+        let interrupted = |interruption: &Interruption| tree.edge(interruption.position.edge).key.callee == function;
+        let (depth, position, handlers) = match landing {
+            Some((depth, frame)) => (depth, frame.caller, self.interruptions.partition_point(|i| i.depth <= depth)),
+            None => match self.interruptions.iter().rposition(interrupted) {
+                Some(index) => (self.interruptions[index].depth, self.interruptions[index].position, index),
+                None => return false,
+            },
+        };
+        self.position = position;
+        self.frames.truncate(depth);
+        self.interruptions.truncate(handlers);
+        true
+    }
+
+    /// The calls that the thread is inside of, the innermost first.
+    pub fn sites(&self, tree: &CallTree) -> Vec<InstructionId> {
+        let link = &self.departure.link;
+        let pending = (link.transfer.is_call() || link.transfer.is_indirect()).then_some(link.site);
+        let positions = std::iter::once(&self.position).chain(self.frames.iter().rev().map(|frame| &frame.caller));
+        // A transfer that has not arrived yet says where the thread is going; a return leaves the innermost call.
+        let keys =
+            positions.skip((link.transfer == Transfer::Return).into()).map(|position| tree.edge(position.edge).key);
+        pending.into_iter().chain(keys.filter(|key| !tree.is_root(key.from)).map(|key| key.site)).collect()
+    }
+}

@@ -1,0 +1,191 @@
+//! The calling contexts of a run, and the calls that lead from one to another.
+//!
+//! Recursion is folded so that the tree stays small, but never so that a function leaves the chain while it is still
+//! on the stack: that would take cost away from it. A call to a function that is already in the chain makes a
+//! *repeat* node. A further call folds back to an earlier node only if nothing but repeats lie in between.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::{ContextId, FunctionId, InstructionId};
+
+/// The most contexts in one run. Calls that find no room stay in their caller's context.
+pub const CONTEXT_LIMIT: usize = 2_000_000;
+
+/// Stands for no function: at a root, or while a transfer has yet to arrive.
+pub(crate) const NO_FUNCTION: FunctionId = FunctionId(u32::MAX);
+
+pub(crate) struct Node {
+    /// A root is its own parent. It stands for a scope, and has no function and no counts.
+    pub parent: ContextId,
+    pub function: FunctionId,
+    pub scope: u32,
+    is_repeat: bool,
+}
+
+/// A call as the tree tells calls apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct CallKey {
+    pub from: ContextId,
+    pub site: InstructionId,
+    pub callee: FunctionId,
+}
+
+pub(crate) struct Edge {
+    pub key: CallKey,
+    pub to: ContextId,
+    pub count: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct EdgeId(pub u32);
+
+pub(crate) struct CallTree {
+    pub nodes: Vec<Node>,
+    pub edges: Vec<Edge>,
+    /// The scopes in which a call found no room.
+    pub truncated: FxHashSet<u32>,
+    limit: usize,
+    edge_ids: FxHashMap<CallKey, EdgeId>,
+    children: FxHashMap<(ContextId, FunctionId), ContextId>,
+    /// Only these can be in a chain already, which saves most walks up the tree.
+    functions_seen: FxHashSet<FunctionId>,
+}
+
+impl CallTree {
+    pub fn new(limit: usize) -> Self {
+        Self {
+            nodes: Vec::new(),
+            edges: Vec::new(),
+            truncated: FxHashSet::default(),
+            limit,
+            edge_ids: FxHashMap::default(),
+            children: FxHashMap::default(),
+            functions_seen: FxHashSet::default(),
+        }
+    }
+
+    /// Starts the tree of a scope, and gives the edge that leads to its root.
+    pub fn add_root(&mut self, scope: u32) -> EdgeId {
+        let root = ContextId::new(self.nodes.len());
+        self.nodes.push(Node { parent: root, function: NO_FUNCTION, scope, is_repeat: false });
+        self.push_edge(CallKey { from: root, site: InstructionId(0), callee: NO_FUNCTION }, root)
+    }
+
+    #[inline]
+    pub fn edge(&self, id: EdgeId) -> &Edge {
+        &self.edges[id.0 as usize]
+    }
+
+    /// The edge for a call, added if it is new.
+    #[inline(never)]
+    pub fn find_edge(&mut self, key: CallKey) -> EdgeId {
+        if let Some(&id) = self.edge_ids.get(&key) {
+            return id;
+        }
+        let to = self.context_for(key.from, key.callee);
+        let id = self.push_edge(key, to);
+        self.edge_ids.insert(key, id);
+        id
+    }
+
+    pub fn is_root(&self, context: ContextId) -> bool {
+        self.nodes[context.index()].function == NO_FUNCTION
+    }
+
+    fn push_edge(&mut self, key: CallKey, to: ContextId) -> EdgeId {
+        self.edges.push(Edge { key, to, count: 0 });
+        EdgeId(self.edges.len() as u32 - 1)
+    }
+
+    fn context_for(&mut self, caller: ContextId, callee: FunctionId) -> ContextId {
+        if let Some(&child) = self.children.get(&(caller, callee)) {
+            return child;
+        }
+        let (mut is_repeat, mut only_repeats_between) = (false, true);
+        let mut at = caller;
+        let may_repeat = !self.functions_seen.insert(callee);
+        while may_repeat && !is_repeat && !self.is_root(at) {
+            let node = &self.nodes[at.index()];
+            is_repeat = node.function == callee;
+            if is_repeat && only_repeats_between {
+                return at;
+            }
+            only_repeats_between &= node.is_repeat;
+            at = node.parent;
+        }
+        let scope = self.nodes[caller.index()].scope;
+        if self.nodes.len() >= self.limit && !self.is_root(caller) {
+            self.truncated.insert(scope);
+            return caller;
+        }
+        let child = ContextId::new(self.nodes.len());
+        self.nodes.push(Node { parent: caller, function: callee, scope, is_repeat });
+        self.children.insert((caller, callee), child);
+        child
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Makes the calls of `stack` from the root, and gives the functions in the chain that they lead to.
+    fn chain(tree: &mut CallTree, stack: &[u32]) -> Vec<u32> {
+        let mut at = ContextId(0);
+        for &callee in stack {
+            let edge = tree.find_edge(CallKey { from: at, site: InstructionId(0), callee: FunctionId(callee) });
+            at = tree.edge(edge).to;
+        }
+        let mut functions = Vec::new();
+        while !tree.is_root(at) {
+            functions.insert(0, tree.nodes[at.index()].function.0);
+            at = tree.nodes[at.index()].parent;
+        }
+        functions
+    }
+
+    fn tree(limit: usize) -> CallTree {
+        let mut tree = CallTree::new(limit);
+        tree.add_root(0);
+        tree
+    }
+
+    #[test]
+    fn recursion_folds() {
+        let mut tree = tree(100);
+        assert_eq!(chain(&mut tree, &[1, 2, 2, 2]), [1, 2]);
+        assert_eq!(chain(&mut tree, &[1, 2, 1, 2, 1, 2, 1]), [1, 2, 1]);
+        assert_eq!(chain(&mut tree, &[1, 2, 1, 2, 1, 3]), [1, 2, 1, 3]);
+        assert_eq!(tree.nodes.len(), 5);
+    }
+
+    #[test]
+    fn calls_past_the_limit_stay_with_their_caller() {
+        let mut tree = tree(3);
+        assert_eq!(chain(&mut tree, &[1, 2]), [1, 2]);
+        assert!(tree.truncated.is_empty());
+        assert_eq!(chain(&mut tree, &[1, 2, 3, 4]), [1, 2]);
+        assert!(tree.truncated.contains(&0));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_chain_has_the_functions_of_the_stack_and_only_its_calls(
+            stacks in prop::collection::vec(prop::collection::vec(0..5u32, 1..30), 1..20),
+        ) {
+            let mut tree = tree(usize::MAX);
+            for stack in stacks {
+                let chain = chain(&mut tree, &stack);
+                prop_assert_eq!(chain.last(), stack.last());
+                prop_assert_eq!(BTreeSet::from_iter(&chain), BTreeSet::from_iter(&stack));
+                prop_assert!(chain.windows(2).all(|call| stack.windows(2).any(|made| made == call)));
+            }
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! What the run loop needs from a model of a core.
+
+use crate::profile::Scope;
+use crate::trace::Chunk;
+use crate::{Event, InstructionId, ThreadId};
+
+/// Raised whenever the same program and settings would give other counts than before.
+pub const MODEL_VERSION: u32 = 1;
+
+/// Reads a trace and counts. Its answers cover the chunks that it has been given, however they were cut.
+pub trait Model: Send {
+    /// The events that it counts, in the order of the columns of its scopes.
+    fn events(&self) -> Vec<Event>;
+
+    /// Reads the next stretch of the trace. It may take the paths and notices out.
+    fn consume(&mut self, chunk: &mut Chunk);
+
+    /// The cycles that have passed.
+    fn cycles(&mut self) -> u64;
+
+    /// The calls that a thread is inside of, the innermost first.
+    fn call_sites(&self, thread: ThreadId) -> Vec<InstructionId>;
+
+    /// Everything that it has counted.
+    fn finish(self: Box<Self>) -> Vec<Scope>;
+}

@@ -1,0 +1,113 @@
+//! Rows of counters that are cheap to add to.
+//!
+//! A model adds a whole row of small counts to the current calling context for every block. Packed into 16-bit lanes,
+//! that is a few additions; a lane that fills up spills into a map.
+
+use rustc_hash::FxHashMap;
+
+const LANES_PER_WORD: usize = 4;
+const TOP_BITS: u64 = 0x8000_8000_8000_8000;
+
+/// Small counts in `4 * WORDS` lanes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Tally<const WORDS: usize>(pub [u64; WORDS]);
+
+impl<const WORDS: usize> Default for Tally<WORDS> {
+    fn default() -> Self {
+        Self([0; WORDS])
+    }
+}
+
+impl<const WORDS: usize> Tally<WORDS> {
+    /// How many lanes there are.
+    pub const LANES: usize = LANES_PER_WORD * WORDS;
+    /// The most that a lane may hold.
+    pub const MAX: u64 = 0x7fff;
+
+    /// Adds to a lane, which must stay within [`Self::MAX`].
+    #[inline]
+    pub fn add(&mut self, lane: usize, count: u64) {
+        debug_assert!(self.get(lane) + count <= Self::MAX);
+        self.0[lane / LANES_PER_WORD] += count << (lane % LANES_PER_WORD * 16);
+    }
+
+    /// Reads a lane.
+    #[inline]
+    pub fn get(&self, lane: usize) -> u64 {
+        self.0[lane / LANES_PER_WORD] >> (lane % LANES_PER_WORD * 16) & 0xffff
+    }
+}
+
+/// A growing table of counters.
+#[derive(Default)]
+pub(crate) struct Tallies<const WORDS: usize> {
+    rows: Vec<Tally<WORDS>>,
+    spilled: FxHashMap<usize, Vec<u64>>,
+}
+
+impl<const WORDS: usize> Tallies<WORDS> {
+    #[inline(always)]
+    pub fn grow_to(&mut self, rows: usize) {
+        if self.rows.len() < rows {
+            self.rows.resize(rows, Tally::default());
+        }
+    }
+
+    /// Adds to the first lanes of a row.
+    #[inline(always)]
+    pub fn add<const FIRST: usize>(&mut self, row: usize, tally: Tally<FIRST>) {
+        let mut all = 0;
+        for (word, more) in self.rows[row].0.iter_mut().zip(tally.0) {
+            *word += more;
+            all |= *word;
+        }
+        if all & TOP_BITS != 0 {
+            self.spill(row);
+        }
+    }
+
+    /// Adds any count to one lane.
+    #[inline]
+    pub fn add_to_lane(&mut self, row: usize, lane: usize, count: u64) {
+        if self.rows[row].get(lane) + count <= Tally::<WORDS>::MAX {
+            self.rows[row].add(lane, count);
+        } else {
+            self.spill(row)[lane] += count;
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn spill(&mut self, row: usize) -> &mut [u64] {
+        let tally = std::mem::take(&mut self.rows[row]);
+        let wide = self.spilled.entry(row).or_insert_with(|| vec![0; Tally::<WORDS>::LANES]);
+        wide.iter_mut().enumerate().for_each(|(lane, count)| *count += tally.get(lane));
+        wide
+    }
+
+    /// The count in each lane of a row.
+    pub fn row(&self, row: usize) -> impl Iterator<Item = u64> {
+        let wide = self.spilled.get(&row);
+        (0..Tally::<WORDS>::LANES).map(move |lane| self.rows[row].get(lane) + wide.map_or(0, |wide| wide[lane]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn full_lanes_lose_nothing_and_leave_their_neighbours_alone() {
+        let mut tallies = Tallies::<2>::default();
+        tallies.grow_to(1);
+        let mut step = Tally::<1>::default();
+        step.add(1, Tally::<1>::MAX);
+        step.add(3, 7);
+        for _ in 0..100_000 {
+            tallies.add(0, step);
+            tallies.add_to_lane(0, 6, 3);
+        }
+        tallies.add_to_lane(0, 7, 1 << 40);
+        assert_eq!(tallies.row(0).collect::<Vec<_>>(), [0, 3_276_700_000, 0, 700_000, 0, 0, 300_000, 1 << 40]);
+    }
+}
