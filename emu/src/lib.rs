@@ -1,1 +1,20 @@
 //! Runs guest code in Unicorn and writes its trace.
+
+pub mod arch;
+mod cpu;
+mod feed;
+mod machine;
+mod memory;
+mod run;
+mod stop;
+mod translate;
+mod unicorn;
+
+pub use cpu::{Cpu, FIRST_TLS_ENTRY, Register};
+pub use feed::Pacing;
+pub use machine::{Machine, Options, Watch};
+pub use memory::{
+    Backing, BadAccess, MEMORY_LIMIT, MappedFile, Memory, PAGE_SIZE, Protection, Refusal, Region, SharedPages, Space,
+    SpaceId,
+};
+pub use stop::{Fault, Halt, Stop};

@@ -1,0 +1,153 @@
+//! Carries the trace to the model, which runs on a second thread when there is a core for it.
+
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::thread::{self, JoinHandle};
+
+use pwb_counters::trace::{Chunk, Notice, Path};
+use pwb_counters::{Model, PathId};
+
+use crate::unicorn::{LONGEST_BLOCK, WORDS_PER_INSTRUCTION};
+
+/// How the model is run. No choice here changes a count.
+#[derive(Clone, Copy, Debug)]
+pub struct Pacing {
+    /// The model has a thread of its own.
+    pub threaded: bool,
+    /// How many instructions go into a chunk of the trace.
+    pub chunk_instructions: u64,
+}
+
+impl Pacing {
+    /// In line, a chunk should stay in the host's cache. Between threads, it should outweigh the hand-over.
+    pub fn new(threaded: bool) -> Self {
+        Self { threaded, chunk_instructions: if threaded { 1 << 16 } else { 1 << 13 } }
+    }
+}
+
+impl Default for Pacing {
+    fn default() -> Self {
+        Self::new(thread::available_parallelism().is_ok_and(|cores| cores.get() > 1))
+    }
+}
+
+/// How many chunks the engine may be ahead of the model.
+const CHUNKS_IN_FLIGHT: usize = 6;
+
+const MODEL_FAILED: &str = "the model's thread has panicked";
+
+struct Worker {
+    full: Sender<Chunk>,
+    emptied: Receiver<Chunk>,
+    in_flight: usize,
+    spare: Vec<Chunk>,
+    thread: JoinHandle<()>,
+}
+
+pub(crate) struct Feed {
+    pub chunk: Chunk,
+    /// How many more instructions the chunk can take.
+    room: i64,
+    pacing: Pacing,
+    model: Arc<Mutex<Box<dyn Model>>>,
+    /// Started with the first full chunk.
+    worker: Option<Worker>,
+}
+
+impl Feed {
+    pub fn new(model: Box<dyn Model>, mut pacing: Pacing) -> Self {
+        pacing.chunk_instructions = pacing.chunk_instructions.max(LONGEST_BLOCK);
+        let room = pacing.chunk_instructions as i64;
+        Self { chunk: empty_chunk(pacing), room, pacing, model: Arc::new(Mutex::new(model)), worker: None }
+    }
+
+    /// Makes room for at least one block, and says for how many instructions there is room.
+    pub fn make_room(&mut self, new_paths: &mut Vec<Path>) -> i64 {
+        if self.room < LONGEST_BLOCK as i64 {
+            if self.pacing.threaded { self.hand_over(new_paths) } else { drop(self.drain(new_paths)) }
+        }
+        self.room
+    }
+
+    /// Accounts for instructions that the engine has written.
+    pub fn use_room(&mut self, instructions: i64) {
+        self.room -= instructions;
+    }
+
+    pub fn push_record(&mut self, path: PathId, words: &[u64], new_paths: &mut Vec<Path>) {
+        self.make_room(new_paths);
+        self.chunk.push_record(path, words);
+        self.room -= 1;
+    }
+
+    pub fn push_notice(&mut self, notice: Notice, new_paths: &mut Vec<Path>) {
+        self.make_room(new_paths);
+        self.chunk.push_notice(notice);
+        self.room -= 1;
+    }
+
+    fn hand_over(&mut self, new_paths: &mut Vec<Path>) {
+        self.chunk.paths.append(new_paths);
+        let worker = self.worker.get_or_insert_with(|| Worker::start(self.model.clone()));
+        worker.full.send(std::mem::take(&mut self.chunk)).expect(MODEL_FAILED);
+        worker.in_flight += 1;
+        worker.collect(CHUNKS_IN_FLIGHT);
+        self.chunk = worker.spare.pop().unwrap_or_else(|| empty_chunk(self.pacing));
+        self.room = self.pacing.chunk_instructions as i64;
+    }
+
+    /// The model, once it has read everything. The last stretch is read in line, which spares two hand-overs.
+    pub fn drain(&mut self, new_paths: &mut Vec<Path>) -> MutexGuard<'_, Box<dyn Model>> {
+        if let Some(worker) = &mut self.worker {
+            worker.collect(0);
+        }
+        let mut model = self.model.lock().expect(MODEL_FAILED);
+        self.chunk.paths.append(new_paths);
+        model.consume(&mut self.chunk);
+        self.chunk.clear();
+        self.room = self.pacing.chunk_instructions as i64;
+        model
+    }
+
+    pub fn into_model(mut self, new_paths: &mut Vec<Path>) -> Box<dyn Model> {
+        drop(self.drain(new_paths));
+        if let Some(Worker { full, thread, .. }) = self.worker {
+            drop(full);
+            thread.join().expect(MODEL_FAILED);
+        }
+        Arc::into_inner(self.model).and_then(|model| model.into_inner().ok()).expect(MODEL_FAILED)
+    }
+}
+
+/// Room for the worst case. The host provides memory only for the part that is written.
+fn empty_chunk(pacing: Pacing) -> Chunk {
+    let words = (pacing.chunk_instructions + LONGEST_BLOCK) as usize * WORDS_PER_INSTRUCTION;
+    Chunk { buffer: vec![0; words], ..Chunk::default() }
+}
+
+impl Worker {
+    fn start(model: Arc<Mutex<Box<dyn Model>>>) -> Self {
+        let ((full, to_read), (read, emptied)) = (channel::<Chunk>(), channel());
+        let thread = thread::spawn(move || {
+            for mut chunk in to_read {
+                model.lock().expect(MODEL_FAILED).consume(&mut chunk);
+                chunk.clear();
+                if read.send(chunk).is_err() {
+                    break;
+                }
+            }
+        });
+        Self { full, emptied, in_flight: 0, spare: Vec::new(), thread }
+    }
+
+    /// Takes back the chunks that have been read, and waits until at most `in_flight` are left.
+    fn collect(&mut self, in_flight: usize) {
+        let before = self.spare.len();
+        self.spare.extend(self.emptied.try_iter());
+        self.in_flight -= self.spare.len() - before;
+        while self.in_flight > in_flight {
+            self.spare.push(self.emptied.recv().expect(MODEL_FAILED));
+            self.in_flight -= 1;
+        }
+    }
+}

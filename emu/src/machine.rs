@@ -1,0 +1,235 @@
+//! The emulated machine as an operating system uses it: memory, threads and a clock.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, MutexGuard};
+use std::time::{Duration, Instant};
+
+use pwb_counters::profile::Profile;
+use pwb_counters::trace::Notice;
+use pwb_counters::{Isa, Model, ThreadId};
+
+use crate::arch::{Arch, Processor};
+use crate::feed::{Feed, Pacing};
+use crate::translate::Translator;
+use crate::unicorn::{self, Engine, Saved};
+use crate::{Cpu, Halt, Memory, SpaceId};
+
+/// How a run is limited and carried out.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// End the run after this many instructions.
+    pub max_instructions: Option<u64>,
+    /// End the run after this much real time.
+    pub timeout: Option<Duration>,
+    /// The folders beneath which separate debug files are looked for.
+    pub debug_roots: Vec<PathBuf>,
+    /// How the model is run.
+    pub pacing: Pacing,
+    /// Where to show progress and to learn of interruptions.
+    pub watch: Watch,
+}
+
+/// What other threads and signal handlers share with a run.
+#[derive(Clone, Default)]
+pub struct Watch {
+    /// Storing a signal's number here ends the run.
+    pub signal: Arc<AtomicUsize>,
+    /// The instructions that have run so far.
+    pub instructions: Arc<AtomicU64>,
+}
+
+pub(crate) struct Thread {
+    pub space: SpaceId,
+    /// None while they are in the engine.
+    registers: Option<Saved>,
+}
+
+/// What a hardware context has been told to run.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Assignment {
+    pub thread: Option<ThreadId>,
+    /// The instructions that are left of its slice.
+    pub slice: i64,
+}
+
+/// A processor with its memory and its model.
+pub struct Machine {
+    /// Comes before `memory`, which it points into, so that it is dropped first.
+    pub(crate) engine: Box<dyn Engine>,
+    pub(crate) memory: Memory,
+    pub(crate) translator: Translator,
+    /// Taken out while it emulates an instruction.
+    pub(crate) arch: Option<Box<dyn Arch>>,
+    pub(crate) feed: Feed,
+    pub(crate) threads: Vec<Thread>,
+    pub(crate) contexts: Vec<Assignment>,
+    /// The thread whose registers are in the engine.
+    pub(crate) loaded: ThreadId,
+    /// The thread that the end of the trace belongs to.
+    pub(crate) traced: ThreadId,
+    pub(crate) instructions: u64,
+    pub(crate) options: Options,
+    isa: Isa,
+    megahertz: u64,
+    idle_time: Duration,
+    started: Instant,
+}
+
+impl Machine {
+    /// Fails if the host refuses to reserve addresses for the guest's memory.
+    pub fn new(processor: Processor, options: Options) -> std::io::Result<Self> {
+        let Processor { isa, decoder, arch, model, megahertz } = processor;
+        let mut memory = Memory::new()?;
+        Ok(Self {
+            engine: unicorn::open(isa, &mut memory),
+            memory,
+            translator: Translator::new(decoder, options.debug_roots.clone()),
+            arch: Some(arch),
+            feed: Feed::new(model, options.pacing),
+            threads: Vec::new(),
+            contexts: vec![Assignment::default()],
+            loaded: ThreadId(0),
+            traced: ThreadId(0),
+            instructions: 0,
+            options,
+            isa,
+            megahertz,
+            idle_time: Duration::ZERO,
+            started: Instant::now(),
+        })
+    }
+
+    /// The instruction set that it runs.
+    pub fn isa(&self) -> Isa {
+        self.isa
+    }
+
+    /// All address spaces.
+    pub fn memory(&mut self) -> &mut Memory {
+        &mut self.memory
+    }
+
+    /// Adds a thread that runs in `space`, with a copy of the registers of `parent` or with registers as at reset.
+    /// Its counts are stored under `pid` and `tid`. The first thread of a process also inherits the call stack.
+    pub fn create_thread(&mut self, space: SpaceId, parent: Option<ThreadId>, pid: u32, tid: u32) -> ThreadId {
+        let registers = match parent {
+            _ if self.threads.is_empty() => None,
+            Some(parent) => Some(self.load(parent).save()),
+            None => Some(self.engine.initial()),
+        };
+        self.threads.push(Thread { space, registers });
+        self.notify(Notice::Spawn { pid, tid, copy_of: parent.filter(|_| pid == tid) });
+        ThreadId::new(self.threads.len() - 1)
+    }
+
+    /// Moves a thread to `space`, resets its registers and empties its call stack, as `execve` does.
+    pub fn restart_thread(&mut self, thread: ThreadId, space: SpaceId) {
+        let mut registers = self.engine.initial();
+        self.load(thread).swap(&mut registers);
+        self.threads[thread.index()].space = space;
+        self.notify(Notice::Restart(thread));
+    }
+
+    /// Says that the next thing a thread runs is a signal handler, which counts as a call.
+    pub fn enter_signal_handler(&mut self, thread: ThreadId) {
+        self.notify(Notice::EnterHandler(thread));
+    }
+
+    /// Says that a thread goes back to what its innermost signal handler interrupted.
+    pub fn leave_signal_handler(&mut self, thread: ThreadId) {
+        self.notify(Notice::LeaveHandler(thread));
+    }
+
+    /// The registers of a thread.
+    pub fn cpu(&mut self, thread: ThreadId) -> &mut dyn Cpu {
+        self.load(thread)
+    }
+
+    pub(crate) fn load(&mut self, thread: ThreadId) -> &mut dyn Engine {
+        if let Some(mut registers) = self.threads[thread.index()].registers.take() {
+            self.engine.swap(&mut registers);
+            self.threads[std::mem::replace(&mut self.loaded, thread).index()].registers = Some(registers);
+        }
+        &mut *self.engine
+    }
+
+    /// How many threads can run at once.
+    pub fn hardware_contexts(&self) -> usize {
+        self.contexts.len()
+    }
+
+    /// Puts a thread on a hardware context for the next `slice` instructions, or leaves the context idle.
+    pub fn assign(&mut self, context: usize, thread: Option<ThreadId>, slice: u64) {
+        self.contexts[context] = Assignment { thread, slice: slice.try_into().unwrap_or(i64::MAX) };
+    }
+
+    /// The instructions that all threads have run. Unlike the time, this is known without waiting for the model.
+    pub fn instructions(&self) -> u64 {
+        self.instructions
+    }
+
+    /// Virtual time since the start of the run. This waits for the model, so ask only when the guest needs to know.
+    pub fn now(&mut self) -> Duration {
+        self.busy_time().saturating_add(self.idle_time)
+    }
+
+    /// The part of [`Self::now`] in which the processor was not idle.
+    pub fn busy_time(&mut self) -> Duration {
+        let cycles = self.model().cycles();
+        Duration::from_nanos((u128::from(cycles) * 1000 / u128::from(self.megahertz)) as u64)
+    }
+
+    /// Lets virtual time pass with nothing running.
+    pub fn idle(&mut self, duration: Duration) {
+        self.idle_time = self.idle_time.saturating_add(duration);
+    }
+
+    pub(crate) fn idle_cycles(&self) -> u64 {
+        (self.idle_time.as_nanos() * u128::from(self.megahertz) / 1000) as u64
+    }
+
+    /// Whether the run must end. Call it now and then while waiting for the host, as for input.
+    pub fn halted(&mut self) -> Option<Halt> {
+        match self.options.watch.signal.load(Ordering::Relaxed) {
+            0 => self.options.timeout.filter(|&timeout| self.started.elapsed() >= timeout).map(|_| Halt::Timeout),
+            signal => Some(Halt::Interrupted(signal as i32)),
+        }
+    }
+
+    /// Describes where a thread is, for a message: its pc and function, then a line for each caller.
+    pub fn backtrace(&mut self, thread: ThreadId) -> String {
+        const MOST_CALLERS: usize = 24;
+        let address = self.load(thread).address();
+        let sites = self.model().call_sites(thread);
+        let space = self.memory.space(self.threads[thread.index()].space);
+        let place = self.translator.describe_address(&space, address);
+        let mut lines = vec![format!("  at {address:#x} in {}", place.as_deref().unwrap_or("no function"))];
+        let callers = sites.iter().take(MOST_CALLERS).map(|&site| self.translator.describe_instruction(site));
+        lines.extend(callers.map(|caller| format!("  from {caller}")));
+        if sites.len() > MOST_CALLERS {
+            lines.push(format!("  and {} more callers", sites.len() - MOST_CALLERS));
+        }
+        lines.join("\n")
+    }
+
+    /// Everything that was counted.
+    pub fn finish(mut self) -> Profile {
+        let model = self.feed.into_model(&mut self.translator.new_paths);
+        let events = model.events();
+        let (code, scopes) = std::thread::scope(|threads| {
+            let scopes = threads.spawn(|| model.finish());
+            (self.translator.into_code(), scopes.join().expect("the model finishes"))
+        });
+        Profile { events, code, scopes }
+    }
+
+    /// The model, once it has caught up.
+    pub(crate) fn model(&mut self) -> MutexGuard<'_, Box<dyn Model>> {
+        self.feed.drain(&mut self.translator.new_paths)
+    }
+
+    pub(crate) fn notify(&mut self, notice: Notice) {
+        self.feed.push_notice(notice, &mut self.translator.new_paths);
+    }
+}

@@ -1,0 +1,52 @@
+//! Why guest code stopped running.
+
+use crate::BadAccess;
+
+/// What the run loop hands to the operating system.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The thread asks for a system call. The instruction has been counted, and the pc is past it.
+    Syscall,
+    /// The thread has used up its time slice.
+    SliceEnded,
+    /// The instruction at the pc failed, and has not been counted.
+    Fault(Fault),
+    /// The whole run must end.
+    Halt(Halt),
+}
+
+/// A failure that the guest may handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// A load, store or fetch was refused.
+    Access(BadAccess),
+    /// MIPS: this address is not aligned for the access.
+    Unaligned(u64),
+    /// No processor of this kind has the instruction, or user code may not use it on MIPS.
+    IllegalInstruction,
+    /// x86: a general protection fault.
+    Protection,
+    /// An integer division by zero, or one whose quotient does not fit.
+    Division,
+    /// MIPS: signed arithmetic overflowed.
+    Overflow,
+    /// A floating-point exception that the guest had enabled.
+    FloatingPoint,
+    /// A breakpoint or trap instruction. On x86 it has been counted, and the pc is past it.
+    Breakpoint,
+}
+
+/// A reason to end the run that the guest cannot handle.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Halt {
+    /// It has run as many instructions as the user allowed.
+    InstructionLimit,
+    /// It has run as long as the user allowed.
+    Timeout,
+    /// pwb received this signal from the user.
+    Interrupted(i32),
+    /// The guests have touched more memory than pwb provides.
+    OutOfMemory,
+    /// The instruction at the pc, given as text, is one that Unicorn lacks or runs wrongly.
+    Unsupported(String),
+}

@@ -1,0 +1,262 @@
+//! Describes each block that Unicorn translates: its function, its instructions, and the paths through it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use pwb_counters::profile::{Code, Encoding, Instruction};
+use pwb_counters::trace::{Block, Exit, Header, Operand, Path, Step, Transfer};
+use pwb_counters::{FunctionId, InstructionId, PathId};
+use pwb_objects::{Catalog, Place};
+use rustc_hash::FxHashMap;
+
+use crate::arch::{Branch, Condition, Decoder, Recorded, Source};
+use crate::{Protection, Space};
+
+/// A block as Unicorn has translated it.
+#[derive(Default)]
+pub(crate) struct Scan {
+    /// The address of each instruction, and the index of its first access in `accesses`.
+    pub instructions: Vec<(u64, usize)>,
+    /// The address after the last instruction.
+    pub end: u64,
+    /// Each has its index within its instruction as its source.
+    pub accesses: Vec<Recorded>,
+    /// It is MIPS16 code.
+    pub compressed: bool,
+    /// If it starts in a delay slot, the address of the branch.
+    pub pending_branch: Option<u64>,
+}
+
+/// What has to be added to a translated block.
+pub(crate) struct Plan {
+    pub block: Arc<Block>,
+    /// Where each operand of the block comes from.
+    pub sources: Vec<Source>,
+    /// The instruction that must not run. It is the block's last.
+    pub trap: Option<usize>,
+    pub branch: Option<Branch>,
+    /// The headers of the paths, in the order of [`exits`].
+    pub headers: Vec<Header>,
+}
+
+/// The block has to be translated again with this many instructions.
+pub(crate) struct TooLong(pub usize);
+
+struct Described {
+    block: Arc<Block>,
+    branch: Option<Branch>,
+}
+
+pub(crate) struct Translator {
+    pub decoder: Box<dyn Decoder>,
+    catalog: Catalog,
+    instructions: Vec<Instruction>,
+    instruction_ids: FxHashMap<(FunctionId, u64, Encoding), InstructionId>,
+    /// By [`PathId`], less one.
+    blocks: Vec<Described>,
+    /// Paths that the host has made for blocks that were left early: by block, range of steps and exit.
+    partial_paths: FxHashMap<(PathId, usize, usize, Exit), PathId>,
+    /// Paths that have not gone into a chunk yet.
+    pub new_paths: Vec<Path>,
+}
+
+impl Translator {
+    pub fn new(decoder: Box<dyn Decoder>, debug_roots: Vec<PathBuf>) -> Self {
+        Self {
+            decoder,
+            catalog: Catalog::new(debug_roots),
+            instructions: Vec::new(),
+            instruction_ids: FxHashMap::default(),
+            blocks: Vec::new(),
+            partial_paths: FxHashMap::default(),
+            new_paths: Vec::new(),
+        }
+    }
+
+    pub fn plan(&mut self, scan: &Scan, space: &mut Space) -> Result<Plan, TooLong> {
+        let start = scan.pending_branch.unwrap_or(scan.instructions[0].0);
+        let mut code = vec![0; (scan.end - start) as usize + Encoding::MAX];
+        // The read may run into an unmapped page, but only after the bytes that Unicorn has just translated.
+        let _ = space.read_as(Protection::READ, start, &mut code);
+        let place = self.locate(space, start);
+
+        let mut exit_site = None;
+        let mut branch = None;
+        let mut in_delay_slot = false;
+        let (mut steps, mut operands, mut sources) = (Vec::with_capacity(scan.instructions.len()), vec![], vec![]);
+        let mut recorded = Vec::new();
+        let mut trap = None;
+        let starts =
+            scan.pending_branch.map(|address| (address, 0)).into_iter().chain(scan.instructions.iter().copied());
+        let ends = starts.clone().skip(1).chain([(scan.end, scan.accesses.len())]);
+        for ((address, first_access), (end, last_access)) in starts.zip(ends) {
+            let offset = address - start;
+            if trap.is_some() || (offset >= place.bytes_left && !in_delay_slot && !steps.is_empty()) {
+                return Err(TooLong(steps.len()));
+            }
+            let bytes = &code[offset as usize..];
+            let decoded = self.decoder.decode(bytes, scan.compressed);
+            let bytes = Encoding::new(&bytes[..decoded.size.unwrap_or((end - address) as usize)]);
+            let id = self.instruction_id(place.function, place.address + offset, bytes);
+            let step = Step { id, address, bytes, compressed: scan.compressed };
+            if !std::mem::take(&mut in_delay_slot) {
+                (exit_site, branch) = (Some(step), decoded.branch);
+                in_delay_slot = branch.is_some_and(|branch| branch.has_delay_slot);
+            }
+            if scan.pending_branch == Some(address) {
+                continue;
+            }
+            trap = decoded.traps.then_some(steps.len());
+            recorded.clear();
+            if !decoded.traps {
+                recorded.extend_from_slice(&scan.accesses[first_access..last_access]);
+                self.decoder.choose_operands(&step, &mut recorded);
+            }
+            operands.extend(recorded.iter().map(|r| Operand { step: steps.len() as u8, kind: r.kind, size: r.size }));
+            sources.extend(recorded.iter().map(|recorded| recorded.source));
+            if 1 + operands.len() + MOST_EXIT_WORDS > Header::MAX_WORDS {
+                return Err(TooLong(steps.len()));
+            }
+            steps.push(step);
+        }
+        // A branch whose slot is in the next block takes effect there.
+        let branch = branch.filter(|_| !in_delay_slot);
+        let is_entry = place.is_entry && scan.pending_branch.is_none();
+        let exit_site = exit_site.expect("a block has an instruction");
+        let block =
+            Arc::new(Block { function: place.function, is_entry, role: place.role, steps, operands, exit_site });
+
+        let words = 1 + block.operands.len() + branch.map_or(0, |branch| exit_words(branch.transfer));
+        let headers = exits(&block, branch).into_iter().map(|path| Header::new(self.add_path(path, branch), words));
+        Ok(Plan { headers: headers.collect(), block, sources, trap, branch })
+    }
+
+    /// The block that a path goes through.
+    pub fn block(&self, path: PathId) -> &Arc<Block> {
+        &self.blocks[path.index() - 1].block
+    }
+
+    /// The path through the first `count` instructions of the block of `whole`, and the length of its record.
+    pub fn prefix(&mut self, whole: PathId, count: usize) -> Header {
+        let block = self.block(whole).clone();
+        let operand_count = block.operands.partition_point(|operand| usize::from(operand.step) < count);
+        let path = self.partial_path((whole, 0, count, Exit::default()), || {
+            let block = Arc::new(Block { exit_site: block.steps[count - 1], ..Block::clone(&block) });
+            Path { block, step_count: count, operand_count, exit: Exit::default() }
+        });
+        Header::new(path, 1 + operand_count)
+    }
+
+    /// The path through instruction `index` alone, which the host has carried out. If that is a delay slot, the path
+    /// ends with its branch, which was `taken` or not.
+    pub fn single(&mut self, whole: PathId, index: usize, taken: bool) -> (PathId, Transfer) {
+        let Described { block, branch } = &self.blocks[whole.index() - 1];
+        let (block, step) = (block.clone(), block.steps[index]);
+        let branch = branch.filter(|branch| branch.has_delay_slot && index + 1 == block.steps.len());
+        let exit = branch.map_or(Exit::default(), |branch| exit(branch, taken));
+        let path = self.partial_path((whole, index, index + 1, exit), || {
+            let block = Block {
+                is_entry: block.is_entry && index == 0,
+                steps: vec![step],
+                operands: Vec::new(),
+                exit_site: if branch.is_some() { block.exit_site } else { step },
+                ..*block
+            };
+            Path { block: Arc::new(block), step_count: 1, operand_count: 0, exit }
+        });
+        (path, exit.transfer)
+    }
+
+    fn partial_path(&mut self, key: (PathId, usize, usize, Exit), make: impl FnOnce() -> Path) -> PathId {
+        if let Some(&id) = self.partial_paths.get(&key) {
+            return id;
+        }
+        let id = self.add_path(make(), None);
+        self.partial_paths.insert(key, id);
+        id
+    }
+
+    fn add_path(&mut self, path: Path, branch: Option<Branch>) -> PathId {
+        self.blocks.push(Described { block: path.block.clone(), branch });
+        self.new_paths.push(path);
+        PathId::new(self.blocks.len())
+    }
+
+    fn instruction_id(&mut self, function: FunctionId, address: u64, bytes: Encoding) -> InstructionId {
+        *self.instruction_ids.entry((function, address, bytes)).or_insert_with(|| {
+            self.instructions.push(Instruction { function, address, bytes, line: None, inline: None });
+            InstructionId::new(self.instructions.len() - 1)
+        })
+    }
+
+    /// The function at a run-time address.
+    fn locate(&mut self, space: &Space, address: u64) -> Place {
+        let region = space.region_at(address);
+        let (object, offset) = match region.and_then(|region| Some((region.file()?, region.offset_of(address)))) {
+            Some((file, offset)) => {
+                // A file that cannot be read again only loses its symbols.
+                let add =
+                    || self.catalog.add_file(&file.guest_path, &file.host_path, file.contents().unwrap_or_default());
+                (*file.object.get_or_init(add), offset)
+            }
+            None => (self.catalog.add_anonymous("[anonymous]"), address),
+        };
+        self.catalog.locate(object, offset)
+    }
+
+    /// Names the function at a run-time address, if code is mapped there.
+    pub fn describe_address(&mut self, space: &Space, address: u64) -> Option<String> {
+        space.region_at(address).filter(|region| region.protection.contains(Protection::EXECUTE))?;
+        let place = self.locate(space, address);
+        Some(self.describe(place.function, place.address))
+    }
+
+    pub fn describe_instruction(&self, id: InstructionId) -> String {
+        let instruction = &self.instructions[id.index()];
+        self.describe(instruction.function, instruction.address)
+    }
+
+    fn describe(&self, function: FunctionId, address: u64) -> String {
+        format!("{} ({}+{address:#x})", self.catalog.function_name(function), self.catalog.object_path(function))
+    }
+
+    /// All the code that was translated, with its source lines.
+    pub fn into_code(self) -> Code {
+        self.catalog.describe(self.instructions)
+    }
+}
+
+const MOST_EXIT_WORDS: usize = 2;
+
+/// How many words a transfer adds to the end of a record.
+pub(crate) fn exit_words(transfer: Transfer) -> usize {
+    usize::from(transfer.is_computed()) + usize::from(transfer.records_stack_pointer())
+}
+
+fn exit(branch: Branch, taken: bool) -> Exit {
+    match (branch.condition, taken) {
+        (Condition::Always, _) => Exit { transfer: branch.transfer, decisions: &[] },
+        (_, true) => Exit { transfer: branch.transfer, decisions: &[true] },
+        (_, false) => Exit { transfer: Transfer::Next, decisions: &[false] },
+    }
+}
+
+/// The paths through a block: the one that takes no branch, then those that pass one test and two.
+fn exits(block: &Arc<Block>, branch: Option<Branch>) -> Vec<Path> {
+    let (steps, operands) = (block.steps.len(), block.operands.len());
+    let earlier_operands = block.operands.partition_point(|operand| usize::from(operand.step) + 1 < steps);
+    let path = |step_count, operand_count, exit| Path { block: block.clone(), step_count, operand_count, exit };
+    let Some(branch) = branch else { return vec![path(steps, operands, Exit::default())] };
+    let (not_taken, taken) = (exit(branch, false), path(steps, operands, exit(branch, true)));
+    match branch.condition {
+        Condition::Always => vec![taken],
+        Condition::Tested => vec![path(steps, operands, not_taken), taken],
+        Condition::Likely => vec![path(steps - 1, earlier_operands, not_taken), taken],
+        Condition::Counted => vec![path(steps, earlier_operands, not_taken), taken],
+        Condition::CountedAndTested => vec![
+            path(steps, earlier_operands, not_taken),
+            path(steps, operands, Exit { decisions: &[true, false], ..not_taken }),
+            path(steps, operands, Exit { decisions: &[true, true], ..taken.exit }),
+        ],
+    }
+}

@@ -1,0 +1,267 @@
+//! Opens Unicorn and runs guest code in it.
+
+use std::cell::Cell;
+use std::ptr::{self, NonNull};
+
+use pwb_counters::Isa;
+use pwb_counters::trace::Header;
+use unicorn_engine_sys::TlbType;
+
+use super::ir::Temp;
+use super::leave::Left;
+use super::sys::*;
+use super::tlb::Tlb;
+use super::{pass, target};
+use crate::arch::Cause;
+use crate::unicorn::jump_cache::JumpCache;
+use crate::unicorn::{Engine, Guest, Return, Saved};
+use crate::{Cpu, Memory, Register};
+
+thread_local! {
+    static RUNNING: Cell<*mut Unicorn> = const { Cell::new(ptr::null_mut()) };
+}
+
+/// The engine whose guest code has called back.
+///
+/// # Safety
+/// Only beneath [`Unicorn::execute`], and the reference must be dropped before guest code runs on.
+pub unsafe fn running<'a>() -> &'a mut Unicorn {
+    // SAFETY: `execute` set the pointer, and does not touch the engine until Unicorn returns.
+    unsafe { &mut *RUNNING.get() }
+}
+
+pub struct Unicorn {
+    pub(super) uc: *mut uc_struct,
+    pub(super) cpu: *mut CPUState,
+    pub(super) pointer_size: u64,
+    /// A TCG global, kept in the CPU's unused `icount_extra`: the address of the open record.
+    pub(super) cursor: Temp,
+    /// The fuel is kept in the CPU's unused `icount_budget`; this is how far that is from the registers.
+    pub(super) fuel_offset: isize,
+    /// Why guest code was left.
+    pub(super) left: Option<Left>,
+    pub(super) tlb: Tlb,
+    /// Set while [`Self::execute`] runs.
+    guest: Option<NonNull<Guest<'static>>>,
+    /// By [`target::jump_cache_mode`].
+    jump_caches: Vec<(u32, JumpCache)>,
+    /// Blocks that start in a delay slot. Their branch's target is compiled in, though the branch is not part of them.
+    slot_blocks: Vec<*mut TranslationBlock>,
+    code_flushes: u32,
+    initial: target::Registers,
+}
+
+impl Unicorn {
+    pub fn open(isa: Isa, memory: &mut Memory) -> Box<dyn Engine> {
+        // Refers to a `__real_` symbol, so that linking without the wraps fails instead of running untraced.
+        std::hint::black_box(pass::translate as *const ());
+        let ram = memory.frames.ram();
+        let mut uc = ptr::null_mut();
+        let check = |error| assert_eq!(error, UC_ERR_OK, "Unicorn could not start");
+        // SAFETY: the calls follow Unicorn's API. `ram` outlives the engine, which `Machine` drops first.
+        unsafe {
+            // One argument, written.
+            let set = |uc, control, value: u32| check(uc_ctl(uc, control | 1 << 26 | 1 << 30, value));
+            check(uc_open(target::ARCH, target::mode(isa), &mut uc));
+            set(uc, UC_CTL_CPU_MODEL, target::MODEL);
+            set(uc, UC_CTL_TLB_TYPE, TlbType::VIRTUAL as u32);
+            check(uc_mem_map_ptr(uc, 0, ram.len() as _, 7, ram.as_mut_ptr().cast()));
+            // What `uc_emu_start` would set up for `cpu_exec`, less its check for a stop after each access.
+            ((*uc).nested_level, (*uc).exits[0], (*uc).no_exit_request) = (1, u64::MAX, true);
+
+            let (cpu, context) = ((*uc).cpu, (*uc).tcg_ctx);
+            let env_address = (*cpu).env_ptr as isize;
+            let from_env = |field: *mut i64| field as isize - env_address;
+            let cursor_offset = from_env(&raw mut (*cpu).icount_extra);
+            let cursor =
+                tcg_global_mem_new_internal(context, TCG_TYPE_I64, (*context).cpu_env, cursor_offset, c"cursor".as_ptr());
+            let env = &mut *(*cpu).env_ptr.cast();
+            target::enter_user_mode(uc, env, isa);
+            Box::new(Self {
+                uc,
+                cpu,
+                pointer_size: isa.pointer_size() as u64,
+                cursor: Temp(cursor as usize),
+                fuel_offset: from_env(&raw mut (*cpu).icount_budget),
+                left: None,
+                tlb: Tlb::new(uc),
+                guest: None,
+                jump_caches: Vec::new(),
+                slot_blocks: Vec::new(),
+                code_flushes: (*context).tb_ctx.tb_flush_count,
+                initial: target::save(env),
+            })
+        }
+    }
+
+    pub(super) fn env(&mut self) -> &mut target::Env {
+        // SAFETY: the registers live as long as Unicorn, and guest code is not running while this is borrowed.
+        unsafe { &mut *(*self.cpu).env_ptr.cast() }
+    }
+
+    pub(super) fn context(&self) -> &TCGContext {
+        // SAFETY: as for `env`.
+        unsafe { &*(*self.uc).tcg_ctx }
+    }
+
+    /// What the running guest code works on.
+    pub(super) fn guest<'a>(&mut self) -> &'a mut Guest<'a> {
+        // SAFETY: `execute` lends it for as long as Unicorn can call back.
+        unsafe { self.guest.expect("guest code is running").cast().as_mut() }
+    }
+
+    /// Called for each new block, before anything can jump to it.
+    pub(super) fn note_translation(&mut self, tb: *mut TranslationBlock, starts_in_slot: bool) {
+        // When its code buffer is full, Unicorn drops every block and then translates this one.
+        let flushes = self.context().tb_ctx.tb_flush_count;
+        if std::mem::replace(&mut self.code_flushes, flushes) != flushes {
+            self.slot_blocks.clear();
+            self.clear_jump_caches();
+        }
+        if starts_in_slot {
+            self.slot_blocks.push(tb);
+        }
+    }
+
+    /// Called after Unicorn has dropped some blocks.
+    pub(super) fn note_invalidation(&mut self) {
+        self.clear_jump_caches();
+        for tb in self.slot_blocks.drain(..) {
+            // SAFETY: a block stays in memory until the next flush, and dropping it twice does nothing.
+            unsafe { tb_phys_invalidate((*self.uc).tcg_ctx, tb, tb_page_addr_t::MAX) };
+        }
+    }
+
+    /// The address of the table for blocks of this mode.
+    pub(super) fn jump_cache_for(&mut self, mode: u32) -> usize {
+        if let Some((_, cache)) = self.jump_caches.iter().find(|(known, _)| *known == mode) {
+            return cache.address();
+        }
+        self.jump_caches.push((mode, JumpCache::new(self.context().code_gen_epilogue as usize)));
+        self.jump_cache_for(mode)
+    }
+
+    pub(super) fn jump_cache_at(&mut self, address: usize) -> Option<&mut JumpCache> {
+        self.jump_caches.iter_mut().map(|(_, cache)| cache).find(|cache| cache.address() == address)
+    }
+
+    pub(super) fn clear_jump_caches(&mut self) {
+        self.jump_caches.iter_mut().for_each(|(_, cache)| cache.clear());
+    }
+
+    /// Runs guest code until it is left. The first block is cut to `longest` instructions, if that is given.
+    fn execute(&mut self, guest: &mut Guest, fuel: &mut i64, longest: Option<u32>) -> Option<Left> {
+        let (uc, cpu) = (self.uc, self.cpu);
+        let start = guest.chunk.buffer.as_mut_ptr() as i64;
+        // SAFETY: the chunk has room for all that the fuel allows, as `Guest` requires.
+        unsafe {
+            ((*cpu).icount_extra, (*cpu).icount_budget) = (start + 8 * guest.chunk.len as i64, *fuel);
+            if let Some(longest) = longest {
+                (*cpu).cflags_next_tb = longest;
+            }
+            self.guest = Some(NonNull::from(&mut *guest).cast());
+            RUNNING.set(self);
+            cpu_exec(uc, cpu);
+            (guest.chunk.len, *fuel) = (((*cpu).icount_extra - start) as usize / 8, (*cpu).icount_budget);
+        }
+        self.guest = None;
+        self.left.take()
+    }
+
+    /// Ends the open record before the instruction at the pc, and gives its block and its place there.
+    fn cut_record(&mut self, guest: &mut Guest, fuel: &mut i64) -> (Header, usize) {
+        let whole = Header(guest.chunk.buffer[guest.chunk.len]);
+        let (steps, address) = (&guest.translator.block(whole.path()).steps, self.address());
+        // Only x86's trap flag stops a block with the pc outside it; that is then blamed on its last instruction.
+        let index = steps.iter().position(|step| step.address == address).unwrap_or(steps.len() - 1);
+        *fuel += (steps.len() - index) as i64;
+        if index > 0 {
+            let header = guest.translator.prefix(whole.path(), index);
+            guest.chunk.buffer[guest.chunk.len] = header.0;
+            guest.chunk.len += header.words();
+        }
+        (whole, index)
+    }
+}
+
+impl Engine for Unicorn {
+    fn run(&mut self, mut guest: Guest, fuel: &mut i64, exact: bool) -> Return {
+        self.enter_space(guest.space);
+        self.forget_stale(&mut guest.memory.frames);
+        let mut longest = None;
+        loop {
+            let was_stepping = (longest == Some(1)).then(|| self.address());
+            let cause: Cause = match self.execute(&mut guest, fuel, longest.take()) {
+                // The code buffer was full, or the guest ran `pause`.
+                None => continue,
+                Some(Left::OutOfFuel(header)) => {
+                    let steps = &guest.translator.block(header.path()).steps;
+                    target::set_address(self.env(), steps[0].address);
+                    *fuel += steps.len() as i64;
+                    if !exact || *fuel <= 0 {
+                        return Return::OutOfFuel;
+                    }
+                    longest = Some(*fuel as u32);
+                    continue;
+                }
+                // Translation may have run into the page, so go one instruction at a time until one is refused.
+                Some(Left::Fetch(bad)) if bad.address != self.address() && was_stepping != Some(self.address()) => {
+                    longest = Some(1);
+                    continue;
+                }
+                Some(Left::Fetch(bad)) => return Return::Fetch(bad),
+                Some(Left::Rewritten) => {
+                    self.cut_record(&mut guest, fuel);
+                    continue;
+                }
+                Some(Left::Instruction(cause)) => cause,
+            };
+            let (whole, index) = self.cut_record(&mut guest, fuel);
+            return Return::Instruction { path: whole.path(), index, cause };
+        }
+    }
+
+    fn address(&mut self) -> u64 {
+        target::address(self.env())
+    }
+
+    fn skip(&mut self, size: usize) -> bool {
+        target::skip(self.env(), size)
+    }
+
+    fn stack_pointer(&mut self) -> u64 {
+        self.get(Register::General(target::STACK_POINTER))
+    }
+
+    fn save(&mut self) -> Saved {
+        Box::new(target::save(self.env()))
+    }
+
+    fn swap(&mut self, saved: &mut Saved) {
+        target::swap(self.env(), saved.downcast_mut().expect("the registers were saved by this engine"));
+    }
+
+    fn initial(&self) -> Saved {
+        Box::new(self.initial.clone())
+    }
+}
+
+impl Cpu for Unicorn {
+    fn get(&mut self, register: Register) -> u64 {
+        target::get(self.env(), register)
+    }
+
+    fn set(&mut self, register: Register, value: u64) {
+        target::set(self.env(), register, value);
+    }
+}
+
+impl Drop for Unicorn {
+    fn drop(&mut self) {
+        // SAFETY: nothing uses Unicorn after this.
+        unsafe {
+            (*self.uc).nested_level = 0;
+            uc_close(self.uc);
+        }
+    }
+}

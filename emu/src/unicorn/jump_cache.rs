@@ -1,0 +1,53 @@
+//! Finds the translation of a jump's target from within translated code.
+//!
+//! Unicorn calls a helper for every return, computed jump and jump to another page. This table answers nearly all of
+//! them in a few inline instructions.
+
+const ENTRIES: usize = 1 << 13;
+
+/// A block, by its guest address and, on MIPS, the mode that it runs in.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Entry {
+    pub key: u64,
+    pub code: usize,
+}
+
+/// No block has this key: on MIPS it is an odd address, and on x86 Linux maps nothing there.
+const NO_KEY: u64 = u64::MAX;
+
+pub struct JumpCache {
+    entries: Box<[Entry]>,
+    /// The entries that are not empty, which makes clearing cheap.
+    used: Vec<usize>,
+    empty: Entry,
+}
+
+impl JumpCache {
+    /// A guest address has the entry at byte `(address << (4 - alignment_bits)) & OFFSET_MASK`.
+    pub const OFFSET_MASK: u64 = ((ENTRIES - 1) * size_of::<Entry>()) as u64;
+
+    /// `miss` is the code that an empty entry leads to.
+    pub fn new(miss: usize) -> Self {
+        let empty = Entry { key: NO_KEY, code: miss };
+        Self { entries: vec![empty; ENTRIES].into(), used: Vec::new(), empty }
+    }
+
+    /// Where the table is; it never moves.
+    pub fn address(&self) -> usize {
+        self.entries.as_ptr() as usize
+    }
+
+    pub fn insert(&mut self, index: u64, entry: Entry) {
+        let index = index as usize % ENTRIES;
+        if std::mem::replace(&mut self.entries[index], entry).key == NO_KEY {
+            self.used.push(index);
+        }
+    }
+
+    pub fn clear(&mut self) {
+        for index in self.used.drain(..) {
+            self.entries[index] = self.empty;
+        }
+    }
+}
