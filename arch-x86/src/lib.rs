@@ -1,1 +1,10 @@
 //! i386 and x86-64: decoding, both ABIs and the cores.
+
+mod cores;
+mod cpuid;
+mod decode;
+mod emulate;
+mod opcode;
+mod operands;
+
+pub use cores::CORES;

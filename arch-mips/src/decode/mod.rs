@@ -1,0 +1,94 @@
+//! Reads MIPS instructions, for the engine and for the pipelines.
+
+mod mips16;
+mod mips32;
+mod op;
+
+use capstone::arch::mips::ArchMode;
+use capstone::arch::{BuildsCapstone, BuildsCapstoneEndian};
+use capstone::{Capstone, Endian};
+use pwb_counters::trace::{OperandKind, Step};
+use pwb_emu::Fault;
+use pwb_emu::arch::{Decoded, Decoder, Recorded, Source};
+
+pub use self::mips32::Word;
+pub use self::op::Op;
+
+#[derive(Clone, Copy)]
+pub struct MipsDecoder {
+    pub big_endian: bool,
+}
+
+impl MipsDecoder {
+    fn half(self, bytes: &[u8], index: usize) -> u16 {
+        let pair = bytes.get(2 * index..).and_then(<[u8]>::first_chunk).copied().unwrap_or_default();
+        if self.big_endian { u16::from_be_bytes(pair) } else { u16::from_le_bytes(pair) }
+    }
+
+    /// The encoding of a 32-bit instruction.
+    pub fn word(self, bytes: &[u8]) -> Word {
+        let bytes = bytes.first_chunk().copied().unwrap_or_default();
+        Word(if self.big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) })
+    }
+
+    pub fn op(self, bytes: &[u8], compressed: bool) -> Op {
+        if compressed {
+            mips16::decode(self.half(bytes, 0), self.half(bytes, 1))
+        } else {
+            mips32::decode(self.word(bytes))
+        }
+    }
+
+    /// What a `break` or a trap instruction stands for. Compilers and Linux agree on its code.
+    pub fn trap_reason(self, step: &Step) -> Fault {
+        let word = self.word(&step.bytes);
+        let code = match (word.opcode(), word.function()) {
+            _ if step.compressed => u32::from(self.half(&step.bytes, 0) >> 5 & 63),
+            // Assemblers put the code of a `break` in either half of its field.
+            (0, 13) => (word.0 >> 16 | word.0 >> 6) & 0x3ff,
+            (0, _) => word.0 >> 6 & 0x3ff,
+            _ => 0,
+        };
+        match code {
+            6 => Fault::Overflow,
+            7 => Fault::Division,
+            _ => Fault::Breakpoint,
+        }
+    }
+}
+
+impl Decoder for MipsDecoder {
+    fn decode(&self, bytes: &[u8], compressed: bool) -> Decoded {
+        let size = if compressed { mips16::size(self.half(bytes, 0)) } else { 4 };
+        Decoded { size: Some(size), branch: self.op(bytes, compressed).branch, traps: false }
+    }
+
+    fn choose_operands(&self, step: &Step, operands: &mut Vec<Recorded>) {
+        let word = self.word(&step.bytes);
+        let (kind, size) = match word.opcode() {
+            _ if step.compressed => return,
+            // lwl and lwr, which Unicorn starts with a probe of one byte; swl and swr, which it does in a helper.
+            34 | 38 => (OperandKind::Load, 1),
+            42 | 46 => (OperandKind::Store, 1),
+            // ll is in a helper too, and sc is a compare-and-swap that may be skipped.
+            48 => (OperandKind::Load, 4),
+            56 => (OperandKind::Store, 4),
+            _ => return,
+        };
+        *operands = vec![Recorded { kind, size, source: Source::Register(word.rs() as u8, word.immediate()) }];
+    }
+
+    fn disassemble(&self, bytes: &[u8], address: u64, compressed: bool) -> String {
+        let endian = if self.big_endian { Endian::Big } else { Endian::Little };
+        let text = || {
+            let capstone = Capstone::new().mips().mode(ArchMode::Mips32).endian(endian).build().ok()?;
+            let instructions = capstone.disasm_count(bytes, address, 1).ok()?;
+            let instruction = instructions.first()?;
+            Some(format!("{} {}", instruction.mnemonic()?, instruction.op_str()?).trim_end().to_owned())
+        };
+        match compressed {
+            true => format!(".half {:#06x}", self.half(bytes, 0)),
+            false => text().unwrap_or_else(|| format!(".word {:#010x}", self.word(bytes).0)),
+        }
+    }
+}

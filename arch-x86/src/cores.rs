@@ -1,0 +1,43 @@
+//! The x86 cores. They have Callgrind's caches and predictors, and count by its rules.
+
+use pwb_counters::settings::{SettingError, Settings};
+use pwb_counters::simple::SimpleModel;
+use pwb_counters::{Isa, cache};
+use pwb_emu::arch::{Core, Processor};
+
+use crate::decode::X86Decoder;
+use crate::emulate::X86;
+
+/// The cores; the first that runs a program is its default.
+pub const CORES: [Core; 2] = [
+    Core {
+        name: "x86-64",
+        summary: "64-bit x86 up to SSE4.2, counted as Callgrind does",
+        isas: &[Isa::X86_64],
+        settings,
+        build,
+    },
+    Core {
+        name: "x86",
+        summary: "32-bit x86 up to SSE4.2, counted as Callgrind does",
+        isas: &[Isa::I386],
+        settings,
+        build,
+    },
+];
+
+fn settings() -> Settings {
+    let caches = cache::settings([["32K", "8", "64"], ["32K", "8", "64"], ["8M", "16", "64"]]);
+    caches.chain(SimpleModel::settings(["10", "100", "10"])).chain([Core::clock("2000")]).collect()
+}
+
+fn build(settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {
+    let long_mode = isa == Isa::X86_64;
+    Ok(Processor {
+        isa,
+        decoder: Box::new(X86Decoder { long_mode }),
+        arch: Box::new(X86 { long_mode }),
+        model: Box::new(SimpleModel::new(settings)?),
+        megahertz: settings.number(Core::CLOCK),
+    })
+}

@@ -1,0 +1,144 @@
+//! The x86 instructions that Unicorn must not run, and what happens instead.
+
+use pwb_counters::trace::Step;
+use pwb_emu::arch::{Arch, Cause, Emulation, Exception, Hardware};
+use pwb_emu::{Cpu, FIRST_TLS_ENTRY, Fault, Register};
+
+use crate::cpuid::cpuid;
+use crate::decode::X86Decoder;
+use crate::opcode::Map::{Escaped, Plain};
+use crate::opcode::Opcode;
+
+const AX: Register = Register::General(0);
+const CX: Register = Register::General(1);
+const DX: Register = Register::General(2);
+const BX: Register = Register::General(3);
+const R11: Register = Register::General(11);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Special {
+    Syscall,
+    Cpuid,
+    /// `rdtsc`; with `true`, `rdtscp`.
+    ReadTime(bool),
+    /// `mov` from a register to FS or GS. Unicorn would need a descriptor table in guest memory.
+    LoadSegment,
+    /// Unicorn leaves its block in the middle for this.
+    Pause,
+    Fails(Fault),
+    Unsupported,
+}
+
+impl Special {
+    pub fn of(opcode: &Opcode, long_mode: bool) -> Option<Self> {
+        let on_register = opcode.register_operand().is_some();
+        Some(match (opcode.map, opcode.byte) {
+            (Escaped, 0x05) if long_mode => Self::Syscall,
+            (Escaped, 0xa2) => Self::Cpuid,
+            (Escaped, 0x31) => Self::ReadTime(false),
+            (Escaped, 0x01) if opcode.modrm == 0xf9 => Self::ReadTime(true),
+            (Plain, 0x8e) if on_register && matches!(opcode.reg(), 4 | 5) => Self::LoadSegment,
+            (Plain, 0x90) if opcode.repeat == Some(0xf3) && opcode.rex & 1 == 0 => Self::Pause,
+            // Port I/O, and the one-byte debug trap.
+            (Plain, 0x6c..=0x6f | 0xe4..=0xe7 | 0xec..=0xef) => Self::Fails(Fault::Protection),
+            (Plain, 0xf1) => Self::Fails(Fault::Breakpoint),
+            // VEX and EVEX. Unicorn runs some as their two-operand SSE forms, without an error
+            // (https://github.com/unicorn-engine/unicorn/issues/1879).
+            (Plain, 0xc4 | 0xc5 | 0x62) if long_mode || on_register => Self::Unsupported,
+            // xgetbv, the xsave family, and the random numbers, which would differ from run to run.
+            (Escaped, 0x01) if opcode.modrm == 0xd0 => Self::Unsupported,
+            (Escaped, 0xae) if !on_register && matches!(opcode.reg(), 4..=6) => Self::Unsupported,
+            (Escaped, 0xc7) if opcode.reg() != 1 => Self::Unsupported,
+            // Other loads of segments, far transfers, and the other ways into the kernel.
+            (Plain, 0x07 | 0x17 | 0x1f | 0x9a | 0xc4 | 0xc5 | 0xea) if !long_mode => Self::Unsupported,
+            (Plain, 0x8e | 0xca | 0xcb | 0xcf) => Self::Unsupported,
+            (Plain, 0xff) if !on_register && matches!(opcode.reg(), 3 | 5) => Self::Unsupported,
+            (Escaped, 0x05 | 0x34 | 0xa1 | 0xa9 | 0xb2 | 0xb4 | 0xb5) => Self::Unsupported,
+            _ => return None,
+        })
+    }
+}
+
+pub struct X86 {
+    pub long_mode: bool,
+}
+
+impl Arch for X86 {
+    fn emulate(&mut self, step: &Step, cause: Cause, hardware: &mut dyn Hardware) -> Emulation {
+        let opcode = Opcode::parse(&step.bytes, self.long_mode);
+        match cause {
+            Cause::Trap => self.carry_out(&opcode, step, hardware),
+            Cause::Exception(Exception::Syscall) if self.long_mode => Emulation::Unsupported,
+            Cause::Exception(Exception::Syscall) => Emulation::Syscall,
+            Cause::Exception(Exception::Fault(Fault::Breakpoint)) => match (opcode.map, opcode.byte) {
+                (Plain, 0xcc | 0xcd) => Emulation::DoneThen(Fault::Breakpoint),
+                // Single-stepping with the trap flag.
+                _ => Emulation::Unsupported,
+            },
+            Cause::Exception(Exception::Fault(Fault::IllegalInstruction)) if self.exists(step, hardware) => {
+                Emulation::Unsupported
+            }
+            Cause::Exception(Exception::Fault(fault)) => Emulation::Fault(fault),
+        }
+    }
+}
+
+impl X86 {
+    fn carry_out(&self, opcode: &Opcode, step: &Step, hardware: &mut dyn Hardware) -> Emulation {
+        match Special::of(opcode, self.long_mode).unwrap_or(Special::Unsupported) {
+            Special::Syscall => {
+                let cpu = hardware.cpu();
+                let flags = cpu.get(Register::Flags);
+                cpu.set(CX, step.end());
+                cpu.set(R11, flags);
+                return Emulation::Syscall;
+            }
+            Special::Cpuid => {
+                let cpu = hardware.cpu();
+                let answer = cpuid(cpu.get(AX) as u32, cpu.get(CX) as u32);
+                [AX, BX, CX, DX].into_iter().zip(answer).for_each(|(register, word)| cpu.set(register, word.into()));
+            }
+            Special::ReadTime(with_processor) => {
+                let cycles = hardware.cycles();
+                set_pair(hardware.cpu(), cycles);
+                if with_processor {
+                    hardware.cpu().set(CX, 0);
+                }
+            }
+            Special::LoadSegment => return load_segment(opcode, hardware.cpu()),
+            Special::Pause => {}
+            Special::Fails(fault) => return Emulation::Fault(fault),
+            Special::Unsupported => return Emulation::Unsupported,
+        }
+        Emulation::Done
+    }
+
+    /// Whether some real processor runs an instruction that Unicorn has rejected.
+    fn exists(&self, step: &Step, hardware: &mut dyn Hardware) -> bool {
+        let mut bytes = [0; 15];
+        let _ = hardware.space().read(step.address, &mut bytes);
+        X86Decoder { long_mode: self.long_mode }.text(&bytes, step.address).is_some_and(|text| !text.starts_with("ud"))
+    }
+}
+
+/// Writes EDX:EAX.
+fn set_pair(cpu: &mut dyn Cpu, value: u64) {
+    cpu.set(AX, value & 0xffff_ffff);
+    cpu.set(DX, value >> 32);
+}
+
+fn load_segment(opcode: &Opcode, cpu: &mut dyn Cpu) -> Emulation {
+    const USER_DATA_ENTRY: u8 = 5;
+    let selector = cpu.get(Register::General(opcode.register_operand().unwrap_or_default())) & 0xffff;
+    let in_global_table = selector & 4 == 0;
+    let base = match u8::try_from(selector >> 3).ok().filter(|_| in_global_table) {
+        Some(0 | USER_DATA_ENTRY) => 0,
+        Some(entry) if (FIRST_TLS_ENTRY..FIRST_TLS_ENTRY + 3).contains(&entry) => {
+            cpu.get(Register::TlsBase(entry - FIRST_TLS_ENTRY))
+        }
+        _ => return Emulation::Fault(Fault::Protection),
+    };
+    cpu.set(Register::Selector(opcode.reg()), selector);
+    cpu.set(Register::SegmentBase(opcode.reg()), base);
+    Emulation::Done
+}

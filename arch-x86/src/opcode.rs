@@ -1,0 +1,65 @@
+//! Splits off the prefixes of an instruction, which is all the parsing that pwb needs: Unicorn finds the length.
+
+/// The table that an opcode byte belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Map {
+    Plain,
+    /// After `0F`.
+    Escaped,
+    /// After `0F 38`.
+    Escaped38,
+    /// After `0F 3A`.
+    Escaped3A,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Opcode {
+    pub map: Map,
+    pub byte: u8,
+    /// The byte after the opcode; only some instructions have a ModRM byte there.
+    pub modrm: u8,
+    pub locked: bool,
+    /// The last `F2` or `F3` prefix.
+    pub repeat: Option<u8>,
+    /// The REX prefix, or 0.
+    pub rex: u8,
+}
+
+impl Opcode {
+    pub fn parse(bytes: &[u8], long_mode: bool) -> Self {
+        let mut opcode = Self { map: Map::Plain, byte: 0, modrm: 0, locked: false, repeat: None, rex: 0 };
+        let mut bytes = bytes.iter().copied();
+        let mut next = || bytes.next().unwrap_or_default();
+        loop {
+            opcode.byte = next();
+            let mut rex = 0;
+            match opcode.byte {
+                0xf0 => opcode.locked = true,
+                0xf2 | 0xf3 => opcode.repeat = Some(opcode.byte),
+                0x26 | 0x2e | 0x36 | 0x3e | 0x64..=0x67 => {}
+                0x40..=0x4f if long_mode => rex = opcode.byte,
+                _ => break,
+            }
+            opcode.rex = rex;
+        }
+        if opcode.byte == 0x0f {
+            (opcode.map, opcode.byte) = match next() {
+                0x38 => (Map::Escaped38, next()),
+                0x3a => (Map::Escaped3A, next()),
+                byte => (Map::Escaped, byte),
+            };
+        }
+        opcode.modrm = next();
+        opcode
+    }
+
+    /// The middle field of ModRM: a register, or more of the opcode.
+    pub fn reg(&self) -> u8 {
+        self.modrm >> 3 & 7
+    }
+
+    /// The register that ModRM names in place of memory.
+    pub fn register_operand(&self) -> Option<u8> {
+        (self.modrm >= 0xc0).then_some(self.modrm & 7 | (self.rex & 1) << 3)
+    }
+}
