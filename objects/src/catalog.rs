@@ -6,6 +6,7 @@ use pwb_counters::profile::{self, Code, Instruction};
 use pwb_counters::{FunctionId, ObjectId, Role};
 use rustc_hash::FxHashMap;
 
+use crate::debug_file::HostFile;
 use crate::layout::Function;
 use crate::object::{Analysis, File};
 use crate::tables::Tables;
@@ -56,7 +57,7 @@ impl Catalog {
     /// The same guest path and contents give the same id.
     pub fn add_file(&mut self, guest_path: &Path, host_path: &Path, bytes: Vec<u8>) -> ObjectId {
         let short_name = guest_path.file_name().unwrap_or(guest_path.as_os_str()).to_string_lossy();
-        let file = File { guest_path: guest_path.into(), host_path: host_path.into(), bytes };
+        let file = File { guest_path: guest_path.into(), host: HostFile { path: host_path.into(), bytes } };
         self.add(guest_path, &short_name, Some(file))
     }
 
@@ -67,7 +68,7 @@ impl Catalog {
     }
 
     fn add(&mut self, path: &Path, short_name: &str, file: Option<File>) -> ObjectId {
-        let hash = file.as_ref().map(|file| blake3::hash(&file.bytes));
+        let hash = file.as_ref().map(|file| blake3::hash(&file.host.bytes));
         *self.object_ids.entry((path.into(), hash)).or_insert_with(|| {
             self.objects.push(Object {
                 record: profile::Object { path: path.to_string_lossy().into(), hash: hash.map(|h| h.to_string()) },

@@ -9,14 +9,14 @@ use crate::image::{Image, string};
 
 const DEBUG_FOLDER: &str = "usr/lib/debug";
 
-/// A file that was found.
-pub struct DebugFile {
+/// A file's contents, and where the host keeps it.
+pub struct HostFile {
     pub path: PathBuf,
     pub bytes: Vec<u8>,
 }
 
 /// Finds the debug file of `image`, by its build id or else by its `.gnu_debuglink`.
-pub fn find(image: &Image, guest_path: &Path, host_path: &Path, roots: &[PathBuf]) -> Option<DebugFile> {
+pub fn find(image: &Image, guest_path: &Path, host_path: &Path, roots: &[PathBuf]) -> Option<HostFile> {
     image.build_id().and_then(|id| find_by_id(id, [], roots)).or_else(|| {
         let link = image.section_data(image.section(".gnu_debuglink")?);
         let name = string(link, 0);
@@ -41,7 +41,7 @@ pub fn find(image: &Image, guest_path: &Path, host_path: &Path, roots: &[PathBuf
 }
 
 /// Finds the file into which `dwz` moved the DWARF that `image`, which is at `path`, shares with other objects.
-pub fn find_supplement(image: &Image, path: &Path, roots: &[PathBuf]) -> Option<DebugFile> {
+pub fn find_supplement(image: &Image, path: &Path, roots: &[PathBuf]) -> Option<HostFile> {
     let link = image.section_data(image.section(".gnu_debugaltlink")?);
     let name = string(link, 0);
     let id = link.get(name.len() + 1..)?;
@@ -53,7 +53,7 @@ pub fn find_supplement(image: &Image, path: &Path, roots: &[PathBuf]) -> Option<
 }
 
 /// The first file with this build id, among `paths` and in the `.build-id` folders.
-fn find_by_id(id: &[u8], paths: impl IntoIterator<Item = PathBuf>, roots: &[PathBuf]) -> Option<DebugFile> {
+fn find_by_id(id: &[u8], paths: impl IntoIterator<Item = PathBuf>, roots: &[PathBuf]) -> Option<HostFile> {
     let hex: String = id.iter().map(|byte| format!("{byte:02x}")).collect();
     let (folder, name) = hex.split_at_checked(2)?;
     let indexed = roots.iter().map(|root| root.join(format!("{DEBUG_FOLDER}/.build-id/{folder}/{name}.debug")));
@@ -66,7 +66,7 @@ fn as_path(bytes: &[u8]) -> &Path {
 }
 
 /// The object chooses the path, so it may name a FIFO, a device or a file of `/proc`, whose reading never ends.
-fn read(path: PathBuf) -> Option<DebugFile> {
+fn read(path: PathBuf) -> Option<HostFile> {
     fs::metadata(&path).ok().filter(|metadata| metadata.is_file() && metadata.len() > 0)?;
-    Some(DebugFile { bytes: fs::read(&path).ok()?, path })
+    Some(HostFile { bytes: fs::read(&path).ok()?, path })
 }

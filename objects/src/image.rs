@@ -114,8 +114,9 @@ impl<'a> Image<'a> {
 
     /// The 32-bit words of `bytes`, in the file's byte order.
     pub fn words(&self, bytes: &'a [u8]) -> impl Iterator<Item = u32> + use<'a> {
-        let decode = if self.isa.is_big_endian() { u32::from_be_bytes } else { u32::from_le_bytes };
-        bytes.as_chunks().0.iter().map(move |&word| decode(word))
+        let is_big = self.header.endianness.is_big();
+        let words = bytes.as_chunks().0.iter();
+        words.map(move |&word| if is_big { u32::from_be_bytes(word) } else { u32::from_le_bytes(word) })
     }
 
     pub fn half_at(&self, address: u64) -> Option<u16> {

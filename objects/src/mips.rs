@@ -7,11 +7,13 @@ pub const SP: u32 = 29;
 const RA: u32 = 31;
 
 // Opcodes.
+pub const JAL: u32 = 3;
 pub const ADDIU: u32 = 9;
 pub const LUI: u32 = 15;
 pub const LW: u32 = 35;
 
 // The upper halves of instructions.
+pub const BAL: u32 = 0x0411;
 pub const LUI_GP: u32 = 0x3c1c;
 pub const ADDIU_GP_GP: u32 = 0x279c;
 const ADDIU_SP_SP: u32 = 0x27bd;
@@ -75,7 +77,7 @@ impl Word {
             (0, ..) if self.function() == 8 => Flow::Switch,
             (0, ..) if self.function() == 9 => Flow::IndirectCall,
             (2, ..) => Flow::Jump(absolute),
-            (3, ..) => Flow::Call(absolute),
+            (JAL, ..) => Flow::Call(absolute),
             // A `bal` to the next instruction only reads the pc, as in a long branch.
             (1, 0, 17) if self.immediate() != 1 => Flow::Call(relative),
             // `b`, as `beq` and as `bgez`.

@@ -1,21 +1,20 @@
 //! One program or library, which is analysed only once its code runs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::thread;
 
-use crate::debug_file::{self, DebugFile};
+use crate::debug_file::{self, HostFile};
 use crate::dwarf::DebugInfo;
 use crate::image::Image;
 use crate::layout::Layout;
 
 type Deferred<T> = Arc<LazyLock<T, Box<dyn FnOnce() -> T + Send>>>;
 
-/// A file's contents, and where they came from.
+/// A file that a guest has mapped.
 pub struct File {
     pub guest_path: PathBuf,
-    pub host_path: PathBuf,
-    pub bytes: Vec<u8>,
+    pub host: HostFile,
 }
 
 /// What is known of an object's code.
@@ -32,20 +31,16 @@ impl Analysis {
 
     /// Finds the functions now. The DWARF is decompressed on another thread while the program runs.
     pub fn new(file: File, roots: &[PathBuf]) -> Self {
-        let Ok(image) = Image::parse(&file.bytes) else { return Self::opaque() };
-        let separate = if DebugInfo::is_in(&image) {
-            None
-        } else {
-            debug_file::find(&image, &file.guest_path, &file.host_path, roots)
-        };
+        let own = Arc::new(file.host);
+        let Ok(image) = Image::parse(&own.bytes) else { return Self::opaque() };
+        let find_separate = || debug_file::find(&image, &file.guest_path, &own.path, roots).map(Arc::new);
+        let separate = if DebugInfo::is_in(&image) { None } else { find_separate() };
         let debug_image = separate.as_ref().and_then(|separate| Image::parse(&separate.bytes).ok());
-        let layout = Layout::new(&image, debug_image.as_ref());
         let debug_info = DebugInfo::is_in(debug_image.as_ref().unwrap_or(&image)).then(|| {
-            let DebugFile { path, bytes } = separate.unwrap_or(DebugFile { path: file.host_path, bytes: file.bytes });
-            let roots = roots.to_vec();
-            in_background(move || load_debug_info(&bytes, &path, &roots))
+            let (file, roots) = (Arc::clone(separate.as_ref().unwrap_or(&own)), roots.to_vec());
+            in_background(move || load_debug_info(&file, &roots))
         });
-        Self { layout, debug_info }
+        Self { layout: Layout::new(&image, debug_image.as_ref()), debug_info }
     }
 
     /// Waits for the DWARF, if there is any.
@@ -54,9 +49,9 @@ impl Analysis {
     }
 }
 
-fn load_debug_info(bytes: &[u8], path: &Path, roots: &[PathBuf]) -> Option<DebugInfo> {
-    let image = Image::parse(bytes).ok()?;
-    let supplement = debug_file::find_supplement(&image, path, roots);
+fn load_debug_info(file: &HostFile, roots: &[PathBuf]) -> Option<DebugInfo> {
+    let image = Image::parse(&file.bytes).ok()?;
+    let supplement = debug_file::find_supplement(&image, &file.path, roots);
     Some(DebugInfo::load(&image, supplement.as_ref().and_then(|file| Image::parse(&file.bytes).ok()).as_ref()))
 }
 

@@ -8,7 +8,7 @@ use std::ops::Range;
 use elf::abi;
 
 use crate::image::Image;
-use crate::mips::{ADDIU, ADDIU_GP_GP, ADDU_GP_GP_T9, Flow, GP, LUI, LUI_GP, LW, SP, T9, Word};
+use crate::mips::{ADDIU, ADDIU_GP_GP, ADDU_GP_GP_T9, BAL, Flow, GP, JAL, LUI, LUI_GP, LW, SP, T9, Word};
 use crate::spans::Spans;
 
 /// How many instructions at a place are looked at to tell whether a function starts there.
@@ -41,13 +41,19 @@ pub fn certain_starts(image: &Image, unknown: &[Range<u64>]) -> Vec<u64> {
         return starts;
     }
     let unknown: Spans<()> = unknown.iter().cloned().collect();
-    for (address, word) in image.code().ranges().flat_map(|region| instructions(image, region)) {
-        match word.flow(address) {
-            Flow::Call(target) if unknown.contains(target) && is_real_call(image, address, target) => {
-                starts.push(target)
+    // Without section headers the scan runs over data too. At least a `jal` cannot be real in code that can move.
+    let is_fixed = image.header.e_type == abi::ET_EXEC;
+    for region in image.code().ranges() {
+        for (address, word) in instructions(image, region) {
+            if word.upper() == LUI_GP && is_pic_prologue(image, address) {
+                starts.push(address);
+            } else if (word.upper() == BAL || (word.opcode() == JAL && is_fixed))
+                && let Flow::Call(target) = word.flow(address)
+                && unknown.contains(target)
+                && is_real_call(image, address, target)
+            {
+                starts.push(target);
             }
-            _ if word.upper() == LUI_GP && is_pic_prologue(image, address) => starts.push(address),
-            _ => {}
         }
     }
     starts
@@ -110,17 +116,14 @@ pub fn likely_starts(image: &Image, pieces: &[Range<u64>]) -> Vec<u64> {
 fn split(image: &Image, piece: &Range<u64>) -> Vec<u64> {
     let code: Vec<_> = instructions(image, piece.clone()).map(|(at, word)| (at, word, word.flow(at))).collect();
     // A function cannot start between a branch and its target, unless the branch is a tail call.
+    let is_tail_call = |target| target == piece.start || frame_use(image, target) == FrameUse::Makes;
     let mut bridges = Vec::new();
     let mut unread_tables = Vec::new();
     for &(address, _, flow) in &code {
         let mut bridge = |target: u64| bridges.push(address.min(target) + 1..address.max(target) + 1);
         match flow {
             Flow::Branch(target) if piece.contains(&target) => bridge(target),
-            Flow::Jump(target) if piece.contains(&target) && target != piece.start => {
-                if frame_use(image, target) != FrameUse::Makes {
-                    bridge(target);
-                }
-            }
+            Flow::Jump(target) if piece.contains(&target) && !is_tail_call(target) => bridge(target),
             Flow::Switch => match last_case(image, piece, address) {
                 Some(target) => bridge(target),
                 None => unread_tables.push(address),

@@ -43,7 +43,7 @@ pub fn decode(isa: Isa, code: &[u8], address: u64, got: u64) -> Option<Decoded> 
         cursor.push_and_jump();
         if is_header { (Role::Binder, Operand::Resolver) } else { (Role::Stub, Operand::Slot(slot)) }
     };
-    let size = cursor.offset.next_multiple_of(8);
+    let size = cursor.offset.next_multiple_of(if role == Role::Binder { 16 } else { 8 });
     let rest = code.get(cursor.offset..size)?;
     (padding(isa, rest) == rest.len()).then_some(Decoded { size: size as u64, role, operand })
 }

@@ -73,7 +73,7 @@ fn exercise(bytes: Vec<u8>) {
 fn parts(bytes: &[u8]) -> Vec<(usize, usize)> {
     let file = ElfBytes::<AnyEndian>::minimal_parse(bytes).unwrap();
     let header = file.ehdr;
-    let mut parts = vec![
+    let mut parts = [
         (0, header.e_ehsize.into()),
         (header.e_phoff, (header.e_phnum * header.e_phentsize).into()),
         (header.e_shoff, (header.e_shnum * header.e_shentsize).into()),
@@ -135,10 +135,15 @@ fn damaged_dwarf_loses_only_lines() {
 
 #[test]
 fn a_symbol_that_expands_without_bound_stays_mangled() {
-    // Each parameter is a pair of the one before it, so the name doubles 33 times.
-    let digits = "123456789ABCDEFGHIJKLMNOPQRSTUVWX".chars();
-    let name = digits.fold("_Z1f1a1PIS_S_E".to_string(), |name, digit| name + &format!("S0_IS{digit}_S{digit}_E"));
+    // Each parameter is a pair of the one before it, so the name doubles with each.
+    let symbol = |digits: &str| {
+        digits.chars().fold("_Z1f1a1PIS_S_E".to_string(), |name, digit| name + &format!("S0_IS{digit}_S{digit}_E"))
+    };
     let binary = Binary::build(Isa::X86_64, SAMPLE);
-    let renamed = binary.after(&format!("objcopy --redefine-sym chooses={name}"));
-    assert_eq!(renamed.view().name_at(binary.address_of("chooses")), name);
+    let name = |symbol: &str| {
+        binary.after(&format!("objcopy --redefine-sym chooses={symbol}")).view().name_at(binary.address_of("chooses"))
+    };
+    assert_eq!(name(&symbol("1")), "f(a, P<a, a>, P<P<a, a>, P<a, a> >)");
+    let huge = symbol("123456789ABCDEFGHIJKLMNOPQRSTUVWX");
+    assert_eq!(name(&huge), huge);
 }
