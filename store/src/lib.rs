@@ -1,1 +1,25 @@
-//! The results database.
+//! The results database: one SQLite file that holds any number of runs.
+//!
+//! Users query the views of `schema/views.sql`. The tables behind them are this crate's own business.
+
+mod bulk;
+mod costs;
+mod database;
+mod error;
+mod header;
+mod inlined;
+mod lists;
+mod query;
+mod read;
+mod run;
+mod schema;
+mod select;
+mod tree;
+mod write;
+
+pub use database::{Database, files_of};
+pub use error::Error;
+pub use query::{Rows, Value};
+pub use read::{CallCost, ContextCost, FunctionCost, Total};
+pub use run::{Input, NewRun, Param, Run, RunId, Status, shell_words};
+pub use select::open_run;

@@ -1,0 +1,199 @@
+//! Reads runs back for reports. Each list of counts is in the order of [`Database::totals`].
+
+use pwb_counters::{ContextId, FunctionId};
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Params, Row};
+
+use crate::lists::Cost;
+use crate::{Database, Error, Run, RunId, Status};
+
+/// An event of a run.
+#[derive(Clone, Debug)]
+pub struct Total {
+    /// pwb's name for it.
+    pub event: String,
+    /// Callgrind's.
+    pub callgrind: Option<String>,
+    /// How often it occurred.
+    pub count: u64,
+}
+
+/// A function with its costs over all threads and parts.
+#[derive(Clone, Debug)]
+pub struct FunctionCost {
+    /// Unique within the run.
+    pub id: FunctionId,
+    /// The demangled name.
+    pub name: String,
+    /// The path of its program or library.
+    pub object: String,
+    /// Its source file.
+    pub file: Option<String>,
+    /// How often it was called.
+    pub calls: u64,
+    /// The counts of its own instructions.
+    pub own: Vec<u64>,
+    /// The counts while it was on the stack.
+    pub inclusive: Vec<u64>,
+}
+
+/// The calls from one function to another, over all threads and parts.
+#[derive(Clone, Debug)]
+pub struct CallCost {
+    /// The function that made them.
+    pub caller: FunctionId,
+    /// The function that was entered.
+    pub callee: FunctionId,
+    /// How many there were.
+    pub count: u64,
+    /// The inclusive counts of those that were not recursive.
+    pub inclusive: Vec<u64>,
+}
+
+/// A node of the call tree of one thread and part, with its counts reduced to one figure.
+#[derive(Clone, Copy, Debug)]
+pub struct ContextCost {
+    /// Unique within the run.
+    pub id: ContextId,
+    /// The caller's context; none for a root.
+    pub parent: Option<ContextId>,
+    /// The function that ran.
+    pub function: FunctionId,
+    /// How often it was entered by a call.
+    pub calls: u64,
+    /// The cost of the function's own instructions here.
+    pub own: u64,
+    /// The cost of the subtree.
+    pub inclusive: u64,
+}
+
+const RUNS: &str = "
+    SELECT id, name, program, args, arch, status, exit_code, message, started,
+        strftime('%Y-%m-%d %H:%M', started, 'localtime'), wall_seconds, truncated,
+        (SELECT total FROM raw_events e WHERE e.run_id = runs.id AND e.name = 'instructions'),
+        (SELECT total FROM raw_events e WHERE e.run_id = runs.id AND e.name = 'cycles')
+    FROM runs";
+
+/// The two lists of each row `x`.
+const WITH_LISTS: &str = "
+    CROSS JOIN raw_counts own ON own.run_id = x.run_id AND own.id = x.self_id
+    CROSS JOIN raw_counts inclusive ON inclusive.run_id = x.run_id AND inclusive.id = x.inclusive_id";
+
+impl Database {
+    /// Every run, oldest first.
+    pub fn runs(&self) -> Result<Vec<Run>, Error> {
+        self.rows(&format!("{RUNS} ORDER BY id"), [], run_of)
+    }
+
+    /// One run.
+    pub fn run(&self, id: RunId) -> Result<Run, Error> {
+        let run = self.rows(&format!("{RUNS} WHERE id = ?"), [id.0], run_of)?.pop();
+        run.ok_or_else(|| Error::NoSuchRun { path: self.path().to_owned(), run: id.to_string() })
+    }
+
+    /// The events of a run, in its core's order.
+    pub fn totals(&self, run: RunId) -> Result<Vec<Total>, Error> {
+        let sql = "SELECT name, callgrind, total FROM raw_events WHERE run_id = ? ORDER BY position";
+        self.rows(sql, [run.0], |row| Ok(Total { event: row.get(0)?, callgrind: row.get(1)?, count: row.get(2)? }))
+    }
+
+    /// The functions of a run.
+    pub fn functions(&self, run: RunId) -> Result<Vec<FunctionCost>, Error> {
+        let counts = self.counts_reader(run)?;
+        let sql = format!(
+            "SELECT x.id, name, object, file, calls, own.list, inclusive.list
+            FROM raw_named_functions x {WITH_LISTS} WHERE x.run_id = ? ORDER BY x.id"
+        );
+        self.rows(&sql, [run.0], |row| {
+            Ok(FunctionCost {
+                id: FunctionId(row.get(0)?),
+                name: row.get(1)?,
+                object: row.get(2)?,
+                file: row.get(3)?,
+                calls: row.get(4)?,
+                own: counts(row.get(5)?),
+                inclusive: counts(row.get(6)?),
+            })
+        })
+    }
+
+    /// The edges of a run's call graph.
+    pub fn calls(&self, run: RunId) -> Result<Vec<CallCost>, Error> {
+        let counts = self.counts_reader(run)?;
+        let sql = "
+            SELECT caller_id, callee_id, count, list
+            FROM raw_calls x CROSS JOIN raw_counts c ON c.run_id = x.run_id AND c.id = x.inclusive_id
+            WHERE x.run_id = ? ORDER BY caller_id, callee_id";
+        self.rows(sql, [run.0], |row| {
+            let (caller, callee) = (FunctionId(row.get(0)?), FunctionId(row.get(1)?));
+            Ok(CallCost { caller, callee, count: row.get(2)?, inclusive: counts(row.get(3)?) })
+        })
+    }
+
+    /// The contexts of a run, parents first. There can be millions, so `measure` reduces each list of counts at once.
+    pub fn contexts(&self, run: RunId, measure: impl Fn(&[u64]) -> u64) -> Result<Vec<ContextCost>, Error> {
+        let counts = self.counts_reader(run)?;
+        let sql = format!(
+            "SELECT x.id, parent_id, function_id, calls, own.list, inclusive.list
+            FROM raw_contexts x {WITH_LISTS} WHERE x.run_id = ? ORDER BY x.id"
+        );
+        self.rows(&sql, [run.0], |row| {
+            Ok(ContextCost {
+                id: ContextId(row.get(0)?),
+                parent: row.get::<_, Option<u32>>(1)?.map(ContextId),
+                function: FunctionId(row.get(2)?),
+                calls: row.get(3)?,
+                own: measure(&counts(row.get(4)?)),
+                inclusive: measure(&counts(row.get(5)?)),
+            })
+        })
+    }
+
+    /// A function that puts a stored list in the order of the run's events.
+    fn counts_reader(&self, run: RunId) -> Result<impl Fn(Cost) -> Vec<u64>, Error> {
+        let sql = "SELECT slot FROM raw_events WHERE run_id = ? ORDER BY position";
+        let slots: Vec<usize> = self.rows(sql, [run.0], |row| row.get(0))?;
+        Ok(move |cost: Cost| slots.iter().map(|&slot| cost.get(slot)).collect())
+    }
+
+    pub(crate) fn rows<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row<'_>) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>, Error> {
+        self.attempt(|connection| connection.prepare(sql)?.query_map(params, read)?.collect())
+    }
+}
+
+fn run_of(row: &Row<'_>) -> rusqlite::Result<Run> {
+    Ok(Run {
+        id: RunId(row.get(0)?),
+        name: row.get(1)?,
+        program: row.get(2)?,
+        args: row.get(3)?,
+        arch: row.get(4)?,
+        status: row.get(5)?,
+        exit_code: row.get(6)?,
+        message: row.get(7)?,
+        started: row.get(8)?,
+        started_local: row.get(9)?,
+        wall_seconds: row.get(10)?,
+        truncated: row.get(11)?,
+        instructions: row.get(12)?,
+        cycles: row.get(13)?,
+    })
+}
+
+impl FromSql for Status {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let name = value.as_str()?;
+        Self::ALL.into_iter().find(|status| status.name() == name).ok_or(FromSqlError::InvalidType)
+    }
+}
+
+impl FromSql for Cost {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        Self::parse(value.as_bytes()?).map_err(|error| FromSqlError::Other(error.into()))
+    }
+}

@@ -1,0 +1,180 @@
+-- Every key starts with the run, and every other id is local to its run. So a run is appended to each table,
+-- is read without touching its neighbours, and can be copied to another database by changing run_id alone.
+
+CREATE TABLE raw_runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    program TEXT NOT NULL,
+    args TEXT NOT NULL,
+    args_json TEXT NOT NULL,
+    arch TEXT NOT NULL,
+    isa TEXT NOT NULL,
+    status TEXT NOT NULL,
+    exit_code INTEGER NOT NULL,
+    message TEXT,
+    started REAL NOT NULL, -- seconds since 1970
+    wall_seconds REAL NOT NULL,
+    model_version INTEGER NOT NULL,
+    truncated INTEGER NOT NULL
+);
+CREATE INDEX raw_runs_by_name ON raw_runs (name);
+
+CREATE TABLE raw_params (
+    run_id INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    value NOT NULL, -- untyped, so that numbers stay numbers and text stays text
+    PRIMARY KEY (run_id, key)
+) WITHOUT ROWID;
+
+CREATE TABLE raw_inputs (
+    run_id INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    PRIMARY KEY (run_id, path, hash)
+) WITHOUT ROWID;
+
+CREATE TABLE raw_events (
+    run_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    position INTEGER NOT NULL, -- in the core's own order
+    slot INTEGER NOT NULL, -- in the lists of raw_counts
+    total INTEGER NOT NULL,
+    callgrind TEXT,
+    accuracy TEXT NOT NULL,
+    meaning TEXT NOT NULL,
+    PRIMARY KEY (run_id, name)
+) WITHOUT ROWID;
+
+-- Each distinct row of counts, as a JSON array indexed by slot, without its trailing zeros.
+-- Columns named self_id, inclusive_id and counts_id refer to it.
+CREATE TABLE raw_counts (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    list TEXT NOT NULL,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
+-- Source paths (file_id) and names of inlined functions (name_id). An unknown place has file_id 0 and line 0.
+CREATE TABLE raw_strings (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
+CREATE TABLE raw_objects (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    hash TEXT,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
+CREATE TABLE raw_functions (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    object_id INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    file_id INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    self_id INTEGER NOT NULL,
+    inclusive_id INTEGER NOT NULL,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+CREATE INDEX raw_functions_by_name ON raw_functions (run_id, name);
+
+-- One place where a function was inlined, with the line of the call that it replaced.
+CREATE TABLE raw_inlines (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    parent_id INTEGER,
+    name_id INTEGER NOT NULL,
+    file_id INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
+-- One thread in one part. Instructions, contexts and call sites are kept for each.
+CREATE TABLE raw_scopes (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    part INTEGER NOT NULL,
+    pid INTEGER NOT NULL,
+    tid INTEGER NOT NULL,
+    truncated INTEGER NOT NULL,
+    counts_id INTEGER NOT NULL,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
+-- The key keeps the instructions of a line together, so lines need no table of their own.
+CREATE TABLE raw_instructions (
+    run_id INTEGER NOT NULL,
+    function_id INTEGER NOT NULL,
+    file_id INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    scope_id INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    inline_id INTEGER,
+    counts_id INTEGER NOT NULL,
+    PRIMARY KEY (run_id, function_id, file_id, line, id, scope_id)
+) WITHOUT ROWID;
+
+-- A parent has a lower id than its children.
+CREATE TABLE raw_contexts (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    parent_id INTEGER,
+    scope_id INTEGER NOT NULL,
+    function_id INTEGER NOT NULL,
+    calls INTEGER NOT NULL,
+    self_id INTEGER NOT NULL,
+    inclusive_id INTEGER NOT NULL,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
+-- A site has its own address and line because it need not be in raw_instructions: a signal can arrive before it runs.
+CREATE TABLE raw_call_sites (
+    run_id INTEGER NOT NULL,
+    caller_id INTEGER NOT NULL,
+    instruction_id INTEGER NOT NULL,
+    callee_id INTEGER NOT NULL,
+    scope_id INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    file_id INTEGER NOT NULL,
+    line INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (run_id, caller_id, instruction_id, callee_id, scope_id)
+) WITHOUT ROWID;
+
+-- The remaining tables, like the costs in raw_functions, are sums over all scopes, made when the run is stored.
+
+CREATE TABLE raw_calls (
+    run_id INTEGER NOT NULL,
+    caller_id INTEGER NOT NULL,
+    callee_id INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    inclusive_id INTEGER NOT NULL,
+    PRIMARY KEY (run_id, caller_id, callee_id)
+) WITHOUT ROWID;
+CREATE INDEX raw_calls_by_callee ON raw_calls (run_id, callee_id);
+
+CREATE TABLE raw_inlined (
+    run_id INTEGER NOT NULL,
+    function_id INTEGER NOT NULL,
+    name_id INTEGER NOT NULL,
+    self_id INTEGER NOT NULL,
+    inclusive_id INTEGER NOT NULL,
+    PRIMARY KEY (run_id, function_id, name_id)
+) WITHOUT ROWID;
+
+CREATE TABLE raw_threads (
+    run_id INTEGER NOT NULL,
+    pid INTEGER NOT NULL,
+    tid INTEGER NOT NULL,
+    counts_id INTEGER NOT NULL,
+    PRIMARY KEY (run_id, pid, tid)
+) WITHOUT ROWID;

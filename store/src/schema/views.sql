@@ -1,0 +1,166 @@
+-- The views that users query. docs/database.md describes them.
+--
+-- None has a GROUP BY: SQLite would work it out for every run before applying a join or a subquery that picks one.
+-- CROSS JOIN fixes the order of the loops, so that a search by name costs one index lookup a run.
+-- The syntax is old on purpose, since a client that cannot parse one view cannot open the file.
+
+-- One count from a row of counts. There is no row for an event that the run does not have.
+CREATE VIEW raw_cells AS
+SELECT e.run_id, c.id, e.name AS event, coalesce(json_extract(c.list, '$[' || e.slot || ']'), 0) AS count
+FROM raw_events e CROSS JOIN raw_counts c ON c.run_id = e.run_id;
+
+CREATE VIEW raw_named_functions AS
+SELECT r.id AS run_id, f.id, f.name, f.address, nullif(f.line, 0) AS line, f.calls, f.self_id, f.inclusive_id,
+    (SELECT path FROM raw_objects WHERE (run_id, id) = (f.run_id, f.object_id)) AS object,
+    (SELECT text FROM raw_strings WHERE (run_id, id) = (f.run_id, f.file_id)) AS file
+FROM raw_runs r CROSS JOIN raw_functions f ON f.run_id = r.id;
+
+CREATE VIEW raw_named_calls AS
+SELECT r.id AS run_id, c.caller_id, caller.name AS caller, c.callee_id, callee.name AS callee, c.count, c.inclusive_id
+FROM raw_runs r
+CROSS JOIN raw_calls c ON c.run_id = r.id
+JOIN raw_functions caller ON caller.run_id = r.id AND caller.id = c.caller_id
+JOIN raw_functions callee ON callee.run_id = r.id AND callee.id = c.callee_id;
+
+CREATE VIEW runs AS
+SELECT id, name, program, args, args_json, arch, isa, status, exit_code, message,
+    strftime('%Y-%m-%dT%H:%M:%fZ', started, 'unixepoch') AS started, wall_seconds, model_version, truncated
+FROM raw_runs;
+
+CREATE VIEW run_params AS
+SELECT r.id AS run_id, p.key, p.value FROM raw_runs r CROSS JOIN raw_params p ON p.run_id = r.id;
+
+CREATE VIEW inputs AS
+SELECT run_id, path, hash FROM raw_inputs;
+
+CREATE VIEW objects AS
+SELECT run_id, path AS object, hash FROM raw_objects;
+
+CREATE VIEW events AS
+SELECT run_id, name AS event, callgrind, accuracy, meaning FROM raw_events;
+
+CREATE VIEW totals AS
+SELECT r.id AS run_id, e.name AS event, e.total AS count FROM raw_runs r CROSS JOIN raw_events e ON e.run_id = r.id;
+
+CREATE VIEW profile AS
+SELECT *,
+    dcache_load_misses + dcache_store_misses AS dcache_misses,
+    l2_fetch_misses + l2_load_misses + l2_store_misses AS l2_misses,
+    1.0 * icache_misses / instructions AS icache_miss_rate,
+    1.0 * (dcache_load_misses + dcache_store_misses) / (loads + stores) AS dcache_miss_rate,
+    1.0 * branch_misses / branches AS branch_miss_rate,
+    1.0 * cycles / instructions AS cycles_per_instruction
+FROM (
+    SELECT run_id, id AS function_id, name AS function, object, address, file, line, calls,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'instructions')) AS instructions,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'cycles')) AS cycles,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'loads')) AS loads,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'stores')) AS stores,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'branches')) AS branches,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'branch_misses')) AS branch_misses,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'indirect_branches'))
+            AS indirect_branches,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'indirect_misses'))
+            AS indirect_misses,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'icache_misses')) AS icache_misses,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'dcache_load_misses'))
+            AS dcache_load_misses,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'dcache_store_misses'))
+            AS dcache_store_misses,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'l2_fetch_misses'))
+            AS l2_fetch_misses,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'l2_load_misses'))
+            AS l2_load_misses,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, 'l2_store_misses'))
+            AS l2_store_misses,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.inclusive_id, 'instructions'))
+            AS inclusive_instructions,
+        (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.inclusive_id, 'cycles'))
+            AS inclusive_cycles
+    FROM raw_named_functions f
+);
+
+CREATE VIEW function_events AS
+SELECT f.run_id, f.id AS function_id, f.name AS function, f.object, e.name AS event,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, e.name)) AS self,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.inclusive_id, e.name)) AS inclusive
+FROM raw_named_functions f CROSS JOIN raw_events e ON e.run_id = f.run_id;
+
+CREATE VIEW inlined_events AS
+SELECT f.run_id, f.id AS function_id, f.name AS function, f.object,
+    (SELECT text FROM raw_strings WHERE (run_id, id) = (i.run_id, i.name_id)) AS inlined, e.name AS event,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (i.run_id, i.self_id, e.name)) AS self,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (i.run_id, i.inclusive_id, e.name)) AS inclusive
+FROM raw_named_functions f
+CROSS JOIN raw_inlined i ON i.run_id = f.run_id AND i.function_id = f.id
+CROSS JOIN raw_events e ON e.run_id = f.run_id;
+
+-- The first instruction of each line stands for the line.
+CREATE VIEW line_events AS
+SELECT f.run_id, f.id AS function_id, f.name AS function, f.object,
+    (SELECT text FROM raw_strings WHERE (run_id, id) = (i.run_id, i.file_id)) AS file,
+    nullif(i.line, 0) AS line, e.name AS event,
+    (
+        SELECT sum((SELECT count FROM raw_cells WHERE (run_id, id, event) = (j.run_id, j.counts_id, e.name)))
+        FROM raw_instructions j
+        WHERE (j.run_id, j.function_id, j.file_id, j.line) = (i.run_id, i.function_id, i.file_id, i.line)
+    ) AS count
+FROM raw_named_functions f
+CROSS JOIN raw_instructions i ON i.run_id = f.run_id AND i.function_id = f.id
+CROSS JOIN raw_events e ON e.run_id = f.run_id
+WHERE (i.id, i.scope_id) = (
+    SELECT j.id, j.scope_id FROM raw_instructions j
+    WHERE (j.run_id, j.function_id, j.file_id, j.line) = (i.run_id, i.function_id, i.file_id, i.line)
+    ORDER BY j.id, j.scope_id LIMIT 1
+);
+
+CREATE VIEW instruction_events AS
+SELECT f.run_id, s.part, s.pid, s.tid, f.id AS function_id, f.name AS function, f.object,
+    i.address, lower(hex(i.bytes)) AS bytes,
+    (SELECT text FROM raw_strings WHERE (run_id, id) = (i.run_id, i.file_id)) AS file, nullif(i.line, 0) AS line,
+    (
+        SELECT text FROM raw_inlines n CROSS JOIN raw_strings t ON t.run_id = n.run_id AND t.id = n.name_id
+        WHERE (n.run_id, n.id) = (i.run_id, i.inline_id)
+    ) AS inlined,
+    e.name AS event,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (i.run_id, i.counts_id, e.name)) AS count
+FROM raw_named_functions f
+CROSS JOIN raw_instructions i ON i.run_id = f.run_id AND i.function_id = f.id
+CROSS JOIN raw_scopes s ON s.run_id = f.run_id AND s.id = i.scope_id
+CROSS JOIN raw_events e ON e.run_id = f.run_id;
+
+CREATE VIEW context_events AS
+SELECT c.run_id, s.part, s.pid, s.tid, c.id AS context_id, c.parent_id, c.function_id, f.name AS function, f.object,
+    c.calls, e.name AS event,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (c.run_id, c.self_id, e.name)) AS self,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (c.run_id, c.inclusive_id, e.name)) AS inclusive
+FROM raw_contexts c
+CROSS JOIN raw_named_functions f ON f.run_id = c.run_id AND f.id = c.function_id
+CROSS JOIN raw_scopes s ON s.run_id = c.run_id AND s.id = c.scope_id
+CROSS JOIN raw_events e ON e.run_id = c.run_id;
+
+CREATE VIEW calls AS
+SELECT run_id, caller_id, caller, callee_id, callee, count,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (c.run_id, c.inclusive_id, 'instructions'))
+        AS instructions,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (c.run_id, c.inclusive_id, 'cycles')) AS cycles
+FROM raw_named_calls c;
+
+CREATE VIEW call_events AS
+SELECT c.run_id, c.caller_id, c.caller, c.callee_id, c.callee, e.name AS event,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (c.run_id, c.inclusive_id, e.name)) AS inclusive
+FROM raw_named_calls c CROSS JOIN raw_events e ON e.run_id = c.run_id;
+
+CREATE VIEW call_sites AS
+SELECT f.run_id, s.part, s.pid, s.tid, c.caller_id, f.name AS caller, c.callee_id, callee.name AS callee, c.address,
+    (SELECT text FROM raw_strings WHERE (run_id, id) = (c.run_id, c.file_id)) AS file, nullif(c.line, 0) AS line,
+    c.count
+FROM raw_named_functions f
+CROSS JOIN raw_call_sites c ON c.run_id = f.run_id AND c.caller_id = f.id
+CROSS JOIN raw_functions callee ON callee.run_id = f.run_id AND callee.id = c.callee_id
+CROSS JOIN raw_scopes s ON s.run_id = f.run_id AND s.id = c.scope_id;
+
+CREATE VIEW thread_events AS
+SELECT t.run_id, t.pid, t.tid, e.name AS event,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (t.run_id, t.counts_id, e.name)) AS count
+FROM raw_threads t CROSS JOIN raw_events e ON e.run_id = t.run_id;

@@ -1,0 +1,190 @@
+//! Stores a run. Each `row!` lists the columns of its table in `schema/`, in order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::UNIX_EPOCH;
+
+use pwb_counters::profile::{Code, Line, Profile};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, Result, params};
+use rustc_hash::FxHashMap;
+
+use crate::bulk::{Appender, row};
+use crate::costs::Costs;
+use crate::{Database, Error, NewRun, Param, RunId, shell_words};
+
+impl Database {
+    /// Stores a run whole or not at all. One that failed may have an empty profile.
+    pub fn insert(&mut self, run: &NewRun, profile: &Profile) -> Result<RunId, Error> {
+        let costs = Costs::of(profile);
+        let (transaction, _) = self.begin_writing()?;
+        self.attempt(|connection| {
+            let id = insert_run(connection, run, profile.scopes.iter().any(|scope| scope.truncated))?;
+            let writer = Writer { tables: Appender { connection, run: id }, profile, costs: &costs };
+            writer.settings(run)?;
+            writer.events()?;
+            writer.code()?;
+            writer.threads()?;
+            writer.instructions()?;
+            writer.contexts()?;
+            writer.calls()?;
+            transaction.commit()?;
+            Ok(id)
+        })
+    }
+}
+
+fn insert_run(connection: &Connection, run: &NewRun, truncated: bool) -> Result<RunId> {
+    let values = params![
+        run.name,
+        run.program,
+        shell_words(run.args.iter().map(String::as_str)),
+        serde_json::Value::from(run.args.as_slice()).to_string(),
+        run.arch,
+        run.isa.to_string(),
+        run.status.name(),
+        run.exit_code,
+        run.message,
+        run.started.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64(),
+        run.wall_time.as_secs_f64(),
+        run.model_version,
+        truncated,
+    ];
+    connection.execute(&format!("INSERT INTO raw_runs VALUES (NULL{})", ",?".repeat(values.len())), values)?;
+    Ok(RunId(connection.last_insert_rowid()))
+}
+
+/// The `file_id` and `line` of a place in the source.
+fn place(line: Option<Line>) -> (u32, u32) {
+    line.map_or((0, 0), |line| (line.file.0 + 1, line.number))
+}
+
+/// The rows of `raw_strings` from id 1 on: the files, as [`place`] numbers them, then the names of inlined functions.
+/// Also returns the id of each name.
+fn strings(code: &Code) -> (Vec<&str>, FxHashMap<&str, usize>) {
+    let mut strings: Vec<&str> = code.files.iter().map(String::as_str).collect();
+    let mut name_ids = FxHashMap::default();
+    for inline in &code.inlines {
+        name_ids.entry(inline.name.as_str()).or_insert_with(|| {
+            strings.push(&inline.name);
+            strings.len()
+        });
+    }
+    (strings, name_ids)
+}
+
+struct Writer<'a> {
+    tables: Appender<'a>,
+    profile: &'a Profile,
+    costs: &'a Costs<'a>,
+}
+
+impl Writer<'_> {
+    fn settings(&self, run: &NewRun) -> Result<()> {
+        let params: BTreeMap<&str, &Param> = run.params.iter().map(|(key, value)| (key.as_str(), value)).collect();
+        let params = params.into_iter().map(|(key, value)| match value {
+            Param::Integer(integer) => row![key, ValueRef::Integer(*integer)],
+            Param::Real(real) => row![key, ValueRef::Real(*real)],
+            Param::Text(text) => row![key, text.as_str()],
+        });
+        self.tables.append("raw_params", params)?;
+        let inputs = BTreeSet::from_iter(&run.inputs).into_iter();
+        self.tables.append("raw_inputs", inputs.map(|input| row![input.path.as_str(), input.hash.as_str()]))
+    }
+
+    fn events(&self) -> Result<()> {
+        let accuracies: Vec<String> = self.profile.events.iter().map(|event| event.accuracy.to_string()).collect();
+        let events = self.profile.events.iter().zip(&accuracies).enumerate().map(|(position, (event, accuracy))| {
+            let slot = self.costs.slots.slot(position);
+            let total = self.costs.total.get(slot);
+            row![event.name, position, slot, total, event.callgrind, accuracy.as_str(), event.meaning]
+        });
+        self.tables.append("raw_events", events)?;
+        let lists = self.costs.lists.texts().into_iter().enumerate();
+        self.tables.append("raw_counts", lists.map(|(id, list)| row![id, ValueRef::Text(list)]))
+    }
+
+    fn code(&self) -> Result<()> {
+        let code = &self.profile.code;
+        let (strings, name_ids) = strings(code);
+        self.tables.append("raw_strings", (1_usize..).zip(strings).map(|(id, text)| row![id, text]))?;
+
+        let objects = code.objects.iter().enumerate();
+        self.tables.append("raw_objects", objects.map(|(id, it)| row![id, it.path.as_str(), it.hash.as_deref()]))?;
+
+        let functions = self.costs.functions.iter().map(|(id, (calls, costs))| {
+            let it = &code.functions[id.index()];
+            let (file, line) = place(it.line);
+            row![id.0, it.name.as_str(), it.object.0, it.address, file, line, *calls, costs.own, costs.inclusive]
+        });
+        self.tables.append("raw_functions", functions)?;
+
+        let inlines = code.inlines.iter().enumerate().map(|(id, inline)| {
+            let (file, line) = place(inline.call);
+            row![id, inline.parent.map(|parent| parent.0), name_ids[inline.name.as_str()], file, line]
+        });
+        self.tables.append("raw_inlines", inlines)?;
+
+        let inlined = self.costs.inlined.iter();
+        let inlined = inlined.map(|((function, name), it)| row![function.0, name_ids[name], it.own, it.inclusive]);
+        self.tables.append("raw_inlined", inlined)
+    }
+
+    fn threads(&self) -> Result<()> {
+        let scopes = self.profile.scopes.iter().zip(&self.costs.scopes).enumerate();
+        let scopes = scopes.map(|(id, (it, costs))| row![id, it.part, it.pid, it.tid, it.truncated, costs.total]);
+        self.tables.append("raw_scopes", scopes)?;
+        self.tables.append("raw_threads", self.costs.threads.iter().map(|(&(pid, tid), &cost)| row![pid, tid, cost]))
+    }
+
+    fn instructions(&self) -> Result<()> {
+        let code = &self.profile.code.instructions;
+        let mut rows = Vec::new();
+        for (scope_id, (scope, costs)) in (0_u32..).zip(self.profile.scopes.iter().zip(&self.costs.scopes)) {
+            rows.extend(scope.instructions.iter().zip(&costs.instructions).map(|(&id, &cost)| {
+                let instruction = &code[id.index()];
+                (instruction.function, place(instruction.line), id, scope_id, cost)
+            }));
+        }
+        rows.sort_unstable();
+        let rows = rows.into_iter().map(|(function, (file, line), id, scope, cost)| {
+            let it = &code[id.index()];
+            let inline = it.inline.map(|inline| inline.0);
+            row![function.0, file, line, id.0, scope, it.address, ValueRef::Blob(&it.bytes), inline, cost]
+        });
+        self.tables.append("raw_instructions", rows)
+    }
+
+    fn contexts(&self) -> Result<()> {
+        let mut next_id = 0;
+        let scopes = self.profile.scopes.iter().zip(&self.costs.scopes).enumerate();
+        let rows = scopes.flat_map(|(scope_id, (scope, costs))| {
+            let first_id = next_id;
+            next_id += scope.contexts.len();
+            (first_id..).zip(scope.contexts.iter().zip(&costs.contexts)).map(move |(id, (context, costs))| {
+                let parent = context.parent.map(|parent| first_id + parent.index());
+                row![id, parent, scope_id, context.function.0, context.calls, costs.own, costs.inclusive]
+            })
+        });
+        self.tables.append("raw_contexts", rows)
+    }
+
+    fn calls(&self) -> Result<()> {
+        let code = &self.profile.code.instructions;
+        let mut sites = Vec::new();
+        for (id, scope) in self.profile.scopes.iter().enumerate() {
+            sites.extend(
+                scope.calls.iter().map(|it| (code[it.site.index()].function, it.site, it.callee, id, it.count)),
+            );
+        }
+        sites.sort_unstable();
+        let sites = sites.into_iter().map(|(caller, site, callee, scope, count)| {
+            let instruction = &code[site.index()];
+            let (file, line) = place(instruction.line);
+            row![caller.0, site.0, callee.0, scope, instruction.address, file, line, count]
+        });
+        self.tables.append("raw_call_sites", sites)?;
+
+        let calls = self.costs.calls.iter();
+        self.tables.append("raw_calls", calls.map(|((from, to), &(count, cost))| row![from.0, to.0, count, cost]))
+    }
+}
