@@ -1,1 +1,36 @@
-//! Tables and reports made from stored runs.
+//! Tables and reports made from stored runs. Everything here returns text; the caller prints it.
+
+mod flat;
+mod graph;
+mod list;
+mod metric;
+mod name;
+mod number;
+mod query;
+mod report;
+mod style;
+mod subject;
+mod summary;
+mod table;
+mod text;
+mod tree;
+
+pub use list::list;
+pub use query::query_results;
+pub use report::{Cutoff, Options, View, report};
+pub use style::Style;
+pub use summary::summary;
+pub use table::{Cell, Format, Label, Table};
+pub use text::printable;
+
+/// A report could not be made.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages describe the variants")]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] pwb_store::Error),
+    #[error("run {run} has no event '{event}'; {advice}")]
+    UnknownEvent { run: pwb_store::RunId, event: String, advice: String },
+    #[error("run {run} has no counts: {reason}")]
+    NoCounts { run: pwb_store::RunId, reason: String },
+}

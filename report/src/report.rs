@@ -1,0 +1,106 @@
+//! `pwb report`: picks a view, and frames it for people.
+
+use pwb_store::{Database, RunId};
+
+use crate::number::grouped;
+use crate::subject::{Subject, TRUNCATED, command_line, outcome};
+use crate::{Error, Format, Style, Table, flat, graph, printable, tree};
+
+/// What a report shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum View {
+    /// One row a function.
+    #[default]
+    Flat,
+    /// Each function with its callers and callees.
+    Graph,
+    /// The calling contexts.
+    Tree,
+}
+
+/// How much of a view to show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cutoff {
+    /// A screenful for people, and everything for programs.
+    #[default]
+    Default,
+    /// This many of the costliest entries.
+    Top(usize),
+    /// Everything.
+    All,
+}
+
+impl Cutoff {
+    /// The most entries to show, given a view's default.
+    pub(crate) fn limit(self, default: usize) -> usize {
+        match self {
+            Self::Default => default,
+            Self::Top(count) => count,
+            Self::All => usize::MAX,
+        }
+    }
+}
+
+/// The choices of `pwb report`.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// What to show.
+    pub view: View,
+    /// The event to rank by.
+    pub sort: Option<String>,
+    /// How much to show.
+    pub cutoff: Cutoff,
+    /// How to print it.
+    pub format: Format,
+    /// What the screen can show.
+    pub style: Style,
+}
+
+/// A view laid out for people.
+pub struct Page {
+    /// What the figures are, following "... 1,000 cycles, ".
+    pub caption: &'static str,
+    pub table: Table,
+    /// What the cut-off hid, following "Not shown: ".
+    pub left_out: Option<String>,
+}
+
+/// The text of a report, and any warnings that its format has no place for.
+pub fn report(db: &Database, run: RunId, options: &Options) -> Result<(String, Vec<String>), Error> {
+    let Options { view, cutoff, format, style, .. } = *options;
+    let subject = Subject::load(db, run, options.sort.as_deref())?;
+    if format == Format::Table {
+        let page = match view {
+            View::Flat => flat::page(&subject, cutoff, style),
+            View::Graph => graph::page(&subject, &db.calls(run)?, cutoff),
+            View::Tree => tree::Tree::load(db, &subject)?.page(cutoff),
+        };
+        return Ok((frame(&subject, &page, style), Vec::new()));
+    }
+    let limit = cutoff.limit(usize::MAX);
+    let table = match view {
+        View::Flat => flat::data(&subject, limit),
+        View::Graph => graph::data(&subject, &db.calls(run)?, limit),
+        View::Tree => tree::Tree::load(db, &subject)?.data(limit),
+    };
+    let is_cut_short = subject.run.status != pwb_store::Status::Exited;
+    let warnings = [
+        is_cut_short.then(|| format!("Run {run} {}, so its counts end there.", outcome(&subject.run))),
+        subject.run.truncated.then(|| TRUNCATED.to_owned()),
+    ];
+    Ok((table.render(format, style), warnings.into_iter().flatten().collect()))
+}
+
+fn frame(subject: &Subject, page: &Page, style: Style) -> String {
+    let run = &subject.run;
+    let title = format!("Run {} ({}): {} on {} {}", run.id, run.name, command_line(run), run.arch, outcome(run));
+    let mut lines = vec![style.bold(&printable(&title))];
+    lines.extend(run.message.iter().flat_map(|message| message.lines()).map(|line| printable(line).into_owned()));
+    lines.extend(run.truncated.then(|| TRUNCATED.to_owned()));
+    lines.push(format!("{} {}, {}", grouped(subject.total), printable(&subject.metric.name), page.caption));
+    let mut text = format!("{}\n\n{}", lines.join("\n"), page.table.render(Format::Table, style));
+    if let Some(left_out) = &page.left_out {
+        text += &format!("\n{}\n", style.faint(&format!("Not shown: {left_out}. --all shows everything.")));
+    }
+    text
+}

@@ -1,0 +1,139 @@
+//! The run that a report is about, and what every view says of it in the same way.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use pwb_counters::{FunctionId, event};
+use pwb_store::{Database, FunctionCost, Run, RunId, Status, Total};
+
+use crate::metric::Metric;
+use crate::number::ratio;
+use crate::{Cell, Error, Label};
+
+/// What to tell the reader of a run whose call tree is incomplete.
+pub const TRUNCATED: &str =
+    "The call tree reached its size limit, so inclusive costs may be too low. Self costs and call counts are complete.";
+
+/// A run with its functions and the metric that ranks them.
+pub struct Subject {
+    pub run: Run,
+    pub totals: Vec<Total>,
+    /// The counts of `totals`.
+    pub total_counts: Vec<u64>,
+    pub metric: Metric,
+    /// The total of `metric`.
+    pub total: u64,
+    functions: HashMap<FunctionId, FunctionCost>,
+    /// What tells a function from others, where its name does not.
+    notes: HashMap<FunctionId, String>,
+}
+
+impl Subject {
+    /// Reads a run. It is ranked by `sort`, else by cycles if it has them, else by its first event.
+    pub fn load(db: &Database, id: RunId, sort: Option<&str>) -> Result<Self, Error> {
+        let run = db.run(id)?;
+        let totals = db.totals(id)?;
+        let Some(first) = totals.first() else {
+            let reason = run.message.as_deref().and_then(|message| message.lines().next());
+            return Err(Error::NoCounts { run: id, reason: reason.map_or_else(|| outcome(&run), String::from) });
+        };
+        let name = sort.unwrap_or(if run.cycles.is_some() { event::CYCLES.name } else { &first.event });
+        let metric = Metric::find(&totals, name).ok_or_else(|| Error::UnknownEvent {
+            run: id,
+            event: name.to_owned(),
+            advice: Metric::advice(&totals, name),
+        })?;
+        let total_counts: Vec<u64> = totals.iter().map(|total| total.count).collect();
+        let functions = db.functions(id)?;
+        Ok(Self {
+            notes: notes(&functions, &run.program),
+            functions: functions.into_iter().map(|function| (function.id, function)).collect(),
+            total: metric.of(&total_counts),
+            run,
+            totals,
+            total_counts,
+            metric,
+        })
+    }
+
+    /// The functions in descending order of `key`, then by name.
+    pub fn ranked<K: Ord>(&self, key: impl Fn(&FunctionCost) -> K) -> Vec<&FunctionCost> {
+        let mut functions: Vec<&FunctionCost> = self.functions.values().collect();
+        functions.sort_by_cached_key(|function| (Reverse(key(function)), &function.name, function.id));
+        functions
+    }
+
+    pub fn own(&self, function: &FunctionCost) -> u64 {
+        self.metric.of(&function.own)
+    }
+
+    pub fn inclusive(&self, function: &FunctionCost) -> u64 {
+        self.metric.of(&function.inclusive)
+    }
+
+    /// A cost as a share of the total.
+    pub fn share(&self, cost: u64) -> Cell {
+        ratio(cost, self.total).map(Cell::Percent).into()
+    }
+
+    pub fn event_names(&self) -> impl Iterator<Item = String> {
+        self.totals.iter().map(|total| total.event.clone())
+    }
+
+    /// A function's name, for people.
+    pub fn label(&self, id: FunctionId) -> Label {
+        let name = self.functions.get(&id).map(|function| function.name.clone()).unwrap_or_default();
+        Label { name, note: self.notes.get(&id).cloned().unwrap_or_default(), ..Label::default() }
+    }
+
+    /// A function's id, name and object, for programs.
+    pub fn identity(&self, id: FunctionId) -> [Cell; 3] {
+        let function = self.functions.get(&id);
+        [
+            Cell::Id(id.0.into()),
+            function.map(|it| it.name.as_str()).into(),
+            function.map(|it| it.object.as_str()).into(),
+        ]
+    }
+}
+
+/// Names the library of each function outside the program, and the source file or id of each that has a namesake.
+fn notes(functions: &[FunctionCost], program: &str) -> HashMap<FunctionId, String> {
+    let mut by_name = HashMap::<_, usize>::new();
+    let mut by_name_and_file = HashMap::<_, usize>::new();
+    for it in functions {
+        *by_name.entry((&it.name, &it.object)).or_default() += 1;
+        *by_name_and_file.entry((&it.name, &it.object, it.file.as_deref().map(file_name))).or_default() += 1;
+    }
+    let note = |it: &FunctionCost| {
+        let library = Some(file_name(&it.object)).filter(|object| *object != file_name(program)).map(String::from);
+        let source = match it.file.as_deref().map(file_name) {
+            _ if by_name[&(&it.name, &it.object)] == 1 => None,
+            Some(file) if by_name_and_file[&(&it.name, &it.object, Some(file))] == 1 => Some(file.to_owned()),
+            _ => Some(format!("#{}", it.id.0)),
+        };
+        let words: Vec<String> = library.into_iter().chain(source).collect();
+        (!words.is_empty()).then(|| (it.id, format!("[{}]", words.join(" "))))
+    };
+    functions.iter().filter_map(note).collect()
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+/// How a run ended, as the end of a sentence about it.
+pub fn outcome(run: &Run) -> String {
+    match run.status {
+        Status::Exited => format!("exited with status {}", run.exit_code),
+        Status::Signaled => "was killed by a signal".into(),
+        Status::Limit => "was stopped at a limit".into(),
+        Status::Interrupted => "was interrupted".into(),
+        Status::Failed => "failed".into(),
+    }
+}
+
+/// The program and its arguments.
+pub fn command_line(run: &Run) -> String {
+    format!("{} {}", pwb_store::shell_words([run.program.as_str()]), run.args).trim_end().to_owned()
+}

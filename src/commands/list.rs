@@ -1,0 +1,29 @@
+//! `pwb list`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use pwb_store::Database;
+
+use crate::output::{self, FormatOption};
+
+const EXAMPLES: &str = "\
+Examples:
+  pwb list                    Every run in pwb.db
+  pwb list --db other.db      Every run in another database
+  pwb list --format json      The same for a script";
+
+/// List the stored runs, oldest first
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct List {
+    #[command(flatten)]
+    output: FormatOption,
+}
+
+impl List {
+    pub fn execute(self, db: &Path) -> anyhow::Result<ExitCode> {
+        let runs = Database::open(db)?.runs()?;
+        output::print(&pwb_report::list(&runs, self.output.format, output::style()))
+    }
+}

@@ -1,0 +1,69 @@
+//! `pwb report`.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::process::ExitCode;
+
+use pwb_report::{Cutoff, Options, View};
+
+use crate::output::{self, FormatOption};
+
+const EXAMPLES: &str = "\
+Examples:
+  pwb report                         The costliest functions of the newest run
+  pwb report 3 --graph               Callers and callees in run 3
+  pwb report fib --tree              Calling contexts in the newest run named fib
+  pwb report --sort dcache_misses    Where the data cache misses
+  pwb report old.db:fib --all        Every function of a run in another database
+  pwb report --format csv > fib.csv  Every event of every function";
+
+/// Show where a run spent its cycles, or any other event
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Report {
+    /// An id or a name, or other.db:RUN [default: the newest run]
+    run: Option<String>,
+
+    /// Show each function with its callers and callees
+    #[arg(long, conflicts_with = "tree")]
+    graph: bool,
+
+    /// Show the tree of calling contexts
+    #[arg(long)]
+    tree: bool,
+
+    /// The event to show and sort by, in pwb's or Callgrind's spelling [default: cycles]
+    #[arg(long, value_name = "EVENT")]
+    sort: Option<String>,
+
+    /// Show the N costliest entries
+    #[arg(long, value_name = "N", conflicts_with = "all")]
+    top: Option<NonZeroUsize>,
+
+    /// Leave nothing out
+    #[arg(long)]
+    all: bool,
+
+    #[command(flatten)]
+    output: FormatOption,
+}
+
+impl Report {
+    pub fn execute(self, db: &Path) -> anyhow::Result<ExitCode> {
+        let (db, run) = pwb_store::open_run(db, self.run.as_deref())?;
+        let view = match (self.graph, self.tree) {
+            (true, _) => View::Graph,
+            (_, true) => View::Tree,
+            _ => View::Flat,
+        };
+        let cutoff = match self.top {
+            Some(count) => Cutoff::Top(count.get()),
+            None if self.all => Cutoff::All,
+            None => Cutoff::Default,
+        };
+        let options = Options { view, sort: self.sort, cutoff, format: self.output.format, style: output::style() };
+        let (text, warnings) = pwb_report::report(&db, run, &options)?;
+        warnings.iter().for_each(|warning| output::warn(warning));
+        output::print(&text)
+    }
+}
