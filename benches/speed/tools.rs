@@ -1,0 +1,96 @@
+//! The profilers that are compared, and one timed run of each.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::Options;
+use crate::host::{measure, output_of};
+use crate::programs::{Guest, Target};
+
+pub const CALLGRIND: Tool = Tool { name: "callgrind", kind: Kind::Valgrind, target: Target::Host };
+pub const CACHEGRIND: Tool = Tool { name: "cachegrind", kind: Kind::Valgrind, target: Target::Host };
+pub const X86_64: Tool = Tool { name: "x86-64", kind: Kind::Pwb, target: Target::Host };
+pub const MIPS_34K: Tool = Tool { name: "mips34k", kind: Kind::Pwb, target: Target::Mips };
+pub const MIPS_74K: Tool = Tool { name: "mips74k", kind: Kind::Pwb, target: Target::Mips };
+pub const TOOLS: [Tool; 5] = [CALLGRIND, CACHEGRIND, X86_64, MIPS_34K, MIPS_74K];
+
+/// Both simulations, with the caches that pwb's x86 cores have by default.
+const VALGRIND_OPTIONS: [&str; 5] =
+    ["--cache-sim=yes", "--branch-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"];
+const INSTRUCTIONS_QUERY: &str = "select count from totals where event='instructions' order by run_id desc limit 1";
+
+#[derive(Clone, Copy)]
+pub struct Tool {
+    /// A tool of Valgrind's, or a core of pwb's.
+    pub name: &'static str,
+    kind: Kind,
+    pub target: Target,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Valgrind,
+    Pwb,
+}
+
+#[derive(Clone, Copy)]
+pub struct Measurement {
+    pub seconds: f64,
+    pub peak_bytes: u64,
+    pub instructions: u64,
+}
+
+impl Tool {
+    pub fn is_valgrind(&self) -> bool {
+        self.kind == Kind::Valgrind
+    }
+
+    /// Profiles the guest into a new file. `expected` is the hash of what the guest must print.
+    pub fn run(&self, guest: &Guest, expected: u64, options: &Options) -> Result<Measurement> {
+        let folder = tempfile::tempdir()?;
+        let profile = folder.path().join("profile");
+        let mut command = self.command(guest, &profile, options);
+        let finished = measure(command.arg(&guest.path).args(&guest.arguments))?;
+        ensure!(finished.output == expected, "{command:?} did not print what the native run printed");
+        let instructions = match self.kind {
+            Kind::Valgrind => valgrind_instructions(&profile),
+            Kind::Pwb => pwb_instructions(&options.pwb, &profile),
+        };
+        let instructions = instructions.context("the profile has no instruction count")?;
+        ensure!(instructions > 0, "{command:?} counted no instructions");
+        Ok(Measurement { seconds: finished.seconds, peak_bytes: finished.peak_bytes, instructions })
+    }
+
+    fn command(&self, guest: &Guest, profile: &Path, options: &Options) -> Command {
+        let name = self.name;
+        let mut command = Command::new(if self.is_valgrind() { &options.valgrind } else { &options.pwb });
+        match self.kind {
+            Kind::Valgrind => command
+                .args([&format!("--tool={name}"), "--quiet", "--command-line-only=yes"])
+                .args(VALGRIND_OPTIONS)
+                .arg(format!("--{name}-out-file={}", profile.display())),
+            Kind::Pwb => command.args(["run", "--quiet", "--arch", name, "--db"]).arg(profile),
+        };
+        if let Some(root) = &guest.sysroot {
+            command.arg("--sysroot").arg(root);
+        }
+        command
+    }
+}
+
+/// Both tools write a line of totals that starts with `Ir`.
+fn valgrind_instructions(profile: &Path) -> Result<u64> {
+    let mut lines = BufReader::new(File::open(profile)?).lines().map_while(Result::ok);
+    let count = lines.find_map(|line| line.strip_prefix("summary:")?.split_whitespace().next()?.parse().ok());
+    count.context("there is no summary line")
+}
+
+fn pwb_instructions(pwb: &Path, database: &Path) -> Result<u64> {
+    let csv =
+        output_of(Command::new(pwb).args(["sql", "--format", "csv", "--db"]).arg(database).arg(INSTRUCTIONS_QUERY))?;
+    csv.lines().last().and_then(|count| count.parse().ok()).with_context(|| format!("pwb sql printed {csv:?}"))
+}
