@@ -7,6 +7,7 @@ mod architecture;
 mod catalog;
 mod debug_file;
 mod demangle;
+mod dependencies;
 mod dwarf;
 mod dynamic;
 mod error;
@@ -22,5 +23,6 @@ mod symbols;
 mod tables;
 
 pub use catalog::{Catalog, Place};
+pub use dependencies::Dependencies;
 pub use error::ProgramError;
 pub use program::{HeaderTable, Program, Segment};
