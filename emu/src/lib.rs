@@ -14,7 +14,7 @@ pub use cpu::{Cpu, FIRST_TLS_ENTRY, Register};
 pub use feed::Pacing;
 pub use machine::{Machine, Options, Watch};
 pub use memory::{
-    Backing, BadAccess, MEMORY_LIMIT, MappedFile, Memory, PAGE_SIZE, Protection, Refusal, Region, SharedPages, Space,
-    SpaceId,
+    Backing, BadAccess, MEMORY_LIMIT, MappedFile, Memory, PAGE_SIZE, PageCache, Protection, Refusal, Region,
+    SharedPages, Space, SpaceId,
 };
 pub use stop::{Fault, Halt, Stop};

@@ -31,6 +31,8 @@ pub(crate) struct Frames {
     states: Vec<FrameState>,
     free: Vec<Frame>,
     pub stale: Vec<Stale>,
+    /// Why pages could not be written back when their last mapping went.
+    pub lost_write: Option<std::io::Error>,
 }
 
 impl Frames {
@@ -38,7 +40,7 @@ impl Frames {
         let ram = MmapOptions::new().len(MEMORY_LIMIT as usize).no_reserve_swap().map_anon()?;
         // Frames are handed out in order, so huge pages waste little. A kernel without them only runs slower.
         let _ = ram.advise(Advice::HugePage);
-        Ok(Self { ram, states: Vec::new(), free: Vec::new(), stale: Vec::new() })
+        Ok(Self { ram, states: Vec::new(), free: Vec::new(), stale: Vec::new(), lost_write: None })
     }
 
     pub fn ram(&mut self) -> &mut [u8] {

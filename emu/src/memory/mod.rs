@@ -5,12 +5,14 @@
 
 mod frames;
 mod region;
+mod shared;
 mod space;
 
 use std::ops::Range;
 
 pub(crate) use frames::{Frame, Frames};
-pub use region::{Backing, MappedFile, Protection, Region, SharedPages};
+pub use region::{Backing, MappedFile, Protection, Region};
+pub use shared::{PageCache, SharedPages};
 use space::AddressSpace;
 pub use space::Space;
 
@@ -80,6 +82,11 @@ impl Memory {
         let copy = self.space(parent).share();
         self.spaces.push(copy);
         SpaceId(self.spaces.len() - 1)
+    }
+
+    /// Why what a guest wrote to a shared mapping did not reach its file, if that has happened.
+    pub fn lost_write(&self) -> Option<&std::io::Error> {
+        self.frames.lost_write.as_ref()
     }
 
     /// Opens an address space for reading, writing and mapping.

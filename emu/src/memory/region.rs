@@ -1,7 +1,6 @@
 //! A mapped range of addresses, and where its contents come from.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::btree_map::{BTreeMap, Entry};
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -10,7 +9,7 @@ use std::rc::Rc;
 
 use pwb_counters::ObjectId;
 
-use super::{Frame, Frames, Refusal};
+use super::{Frame, Frames, Refusal, SharedPages};
 
 bitflags::bitflags! {
     /// What a guest may do with a page. The bits are those of `mmap` and of Unicorn.
@@ -32,20 +31,22 @@ pub struct MappedFile {
     pub guest_path: PathBuf,
     /// Where it is on the host; separate debug files are looked for beside it.
     pub host_path: PathBuf,
-    file: File,
+    pub(super) file: Rc<File>,
     /// Set when code first runs from it.
     pub(crate) object: OnceCell<ObjectId>,
 }
 
 impl MappedFile {
     /// `file` is only read and written at explicit offsets, so it may share its position with a guest's descriptor.
-    pub fn new(file: File, guest_path: PathBuf, host_path: PathBuf) -> Rc<Self> {
+    pub fn new(file: Rc<File>, guest_path: PathBuf, host_path: PathBuf) -> Rc<Self> {
         Rc::new(Self { guest_path, host_path, file, object: OnceCell::new() })
     }
 
     /// The whole file.
     pub fn contents(&self) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; self.file.metadata()?.len() as usize];
+        let (size, mut bytes) = (self.file.metadata()?.len() as usize, Vec::new());
+        bytes.try_reserve_exact(size)?;
+        bytes.resize(size, 0);
         self.file.read_exact_at(&mut bytes, 0)?;
         Ok(bytes)
     }
@@ -55,21 +56,6 @@ impl MappedFile {
             Ok(1..) => Ok(()),
             _ => Err(Refusal::BeyondFile),
         }
-    }
-}
-
-/// Pages that every mapping of them sees alike, in any address space.
-#[derive(Debug, Default)]
-pub struct SharedPages {
-    file: Option<Rc<MappedFile>>,
-    /// By offset.
-    frames: RefCell<BTreeMap<u64, Frame>>,
-}
-
-impl SharedPages {
-    /// Pages that start as the contents of `file`, or as zeros.
-    pub fn new(file: Option<Rc<MappedFile>>) -> Rc<Self> {
-        Rc::new(Self { file, frames: RefCell::default() })
     }
 }
 
@@ -114,8 +100,13 @@ impl Region {
         self.offset + (address - self.start)
     }
 
-    pub(super) fn is_private(&self) -> bool {
-        !matches!(self.backing, Backing::Shared(_))
+    /// Whether writes may be allowed: they would not reach a file that was opened only for reading.
+    pub fn may_become_writable(&self) -> bool {
+        self.shared().is_none_or(|shared| shared.may_write)
+    }
+
+    pub(super) fn shared(&self) -> Option<&SharedPages> {
+        if let Backing::Shared(shared) = &self.backing { Some(shared) } else { None }
     }
 
     /// Cuts the region at `address` and returns the upper part.
@@ -140,11 +131,8 @@ impl Region {
     /// The frame for a page that is touched for the first time. The caller becomes one of its users.
     pub(super) fn load(&self, page: u64, frames: &mut Frames) -> Result<Frame, Refusal> {
         let offset = self.offset_of(page);
-        let Backing::Shared(shared) = &self.backing else { return self.read(offset, frames) };
-        let frame = match shared.frames.borrow_mut().entry(offset) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => *entry.insert(self.read(offset, frames)?),
-        };
+        let Some(shared) = self.shared() else { return self.read(offset, frames) };
+        let frame = shared.frame(offset, || self.read(offset, frames))?;
         frames.retain(frame);
         Ok(frame)
     }
@@ -162,7 +150,7 @@ impl Region {
         if let Backing::Shared(shared) = self.backing
             && let Some(shared) = Rc::into_inner(shared)
         {
-            shared.frames.into_inner().into_values().for_each(|frame| frames.release(frame));
+            shared.release(frames);
         }
     }
 }

@@ -68,6 +68,14 @@ impl Space<'_> {
         self.inner.pages.extend(pages.into_iter().map(|(page, frame)| (moved(page), frame)));
     }
 
+    /// Writes what has changed in the shared mappings of `range` to their files; if `durably`, to the disk too.
+    pub fn write_back(&self, range: Range<u64>, durably: bool) -> std::io::Result<()> {
+        self.regions(range.clone()).try_for_each(|region| {
+            let offsets = region.offset_of(range.start.max(region.start))..region.offset_of(range.end.min(region.end));
+            region.shared().map_or(Ok(()), |shared| shared.write_back(self.frames, offsets, durably))
+        })
+    }
+
     /// The region that holds `address`.
     pub fn region_at(&self, address: u64) -> Option<&Region> {
         self.inner.regions.range(..=address).next_back().map(|(_, region)| region).filter(|r| address < r.end)
@@ -126,7 +134,11 @@ impl Space<'_> {
                 *self.inner.pages.entry(page).or_insert(frame)
             }
         };
-        if region.is_private() && self.frames.is_shared(frame) {
+        if let Some(shared) = region.shared() {
+            if !shared.note_access(region.offset_of(page), needed == Protection::WRITE) {
+                allowed.remove(Protection::WRITE);
+            }
+        } else if self.frames.is_shared(frame) {
             if needed == Protection::WRITE {
                 self.outdate(page..page + PAGE_SIZE);
                 frame = self.frames.unshare(frame).ok_or(refuse(Refusal::OutOfMemory))?;
@@ -185,7 +197,7 @@ impl Space<'_> {
 }
 
 /// Splits an access at page boundaries: each piece's address, its range in the page and its range in the buffer.
-fn pieces(address: u64, len: usize) -> impl Iterator<Item = (u64, Range<usize>, Range<usize>)> {
+pub(super) fn pieces(address: u64, len: usize) -> impl Iterator<Item = (u64, Range<usize>, Range<usize>)> {
     let mut done = 0;
     std::iter::from_fn(move || {
         let at = address.wrapping_add(done as u64);
