@@ -1,7 +1,9 @@
 //! MIPS32: decoding, the o32 ABI and the cores.
 
+mod abi;
 mod cores;
 mod decode;
 mod emulate;
 
+pub use abi::abi;
 pub use cores::CORES;

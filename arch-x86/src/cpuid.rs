@@ -7,7 +7,7 @@ const BRAND: &[u8; 48] = b"pwb virtual x86-64-v2 processor\0\0\0\0\0\0\0\0\0\0\0
 /// Family 6, model 0x1a: a Nehalem, whose features these are.
 const SIGNATURE: u32 = 0x0001_06a5;
 /// fpu, de, pse, tsc, msr, pae, mce, cx8, mtrr, pge, mca, cmov, pat, pse36, clflush, mmx, fxsr, sse, sse2.
-const FEATURES_EDX: u32 = 0x078b_f1fd;
+pub const FEATURES_EDX: u32 = 0x078b_f1fd;
 /// sse3, ssse3, cx16, sse4.1, sse4.2, popcnt.
 const FEATURES_ECX: u32 = 0x0098_2201;
 /// syscall, nx, rdtscp, long mode.

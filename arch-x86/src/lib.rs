@@ -1,5 +1,6 @@
 //! i386 and x86-64: decoding, both ABIs and the cores.
 
+mod abi;
 mod cores;
 mod cpuid;
 mod decode;
@@ -7,4 +8,5 @@ mod emulate;
 mod opcode;
 mod operands;
 
+pub use abi::abi;
 pub use cores::CORES;

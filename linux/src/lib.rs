@@ -1,1 +1,23 @@
 //! The Linux kernel as a guest sees it.
+//!
+//! A [`Kernel`] loads a program into a machine and answers its system calls. Each call is written once, over an [`Abi`]
+//! that says how one architecture numbers and lays out things. Everything that a guest could use to tell one host from
+//! another is virtual, and every path that it names goes through the sandbox.
+
+pub mod abi;
+mod address_space;
+mod call;
+mod clock;
+mod file;
+mod fs;
+mod kernel;
+mod loader;
+mod notices;
+mod options;
+mod process;
+mod signal;
+mod syscalls;
+
+pub use abi::Abi;
+pub use kernel::{End, Kernel, Outcome};
+pub use options::{Options, StartError, default_env, default_sysroot};

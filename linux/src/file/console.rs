@@ -1,0 +1,182 @@
+//! pwb's standard input and terminal, as the guests of a run share them.
+//!
+//! How a pipe cuts up its data is an accident of timing, and would change the counts. So a read waits until it can fill
+//! its buffer, or with `--tty` until it has a line. That would hang a dialogue, in which the next input depends on the
+//! guest's answer. Input is therefore handed over as it arrives if it comes from a terminal, or once it has paused for
+//! [`PATIENCE`] in the middle of a read.
+
+use std::os::fd::BorrowedFd;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::Errno;
+use rustix::stdio::stdin;
+use rustix::termios::{self, InputModes, LocalModes, OptionalActions, OutputModes, Termios};
+
+use super::{FileObject, OpenFile, Stream};
+use crate::abi::Abi;
+use crate::abi::generic::{O_RDONLY, O_RDWR, O_WRONLY};
+use crate::call::{Call, Failure, Reply};
+
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// How long a wait on the host may go without a look at whether the run must end.
+const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+
+// Bits of `struct termios` that are the same on every architecture.
+const ICRNL: u64 = 0x100;
+const OPOST: u64 = 1;
+const ICANON: u64 = 2;
+const ECHO: u64 = 8;
+
+pub struct Console {
+    is_terminal: bool,
+    /// The guest's `struct termios`.
+    pub settings: Vec<u8>,
+    /// The host terminal's settings before the guest changed them.
+    original: Option<Termios>,
+    /// Read from the host, and not yet by a guest.
+    pending: Vec<u8>,
+    /// The host has reported the end of the input, and no guest has been told.
+    ended: bool,
+    /// Input is handed over as it arrives.
+    interactive: bool,
+    /// Nothing has come for a long time, so it is not worth waiting for again.
+    silent: bool,
+    /// A blocked call may get further when input comes.
+    awaited: bool,
+    hasher: Option<blake3::Hasher>,
+}
+
+impl Console {
+    pub fn new(abi: &Abi, is_terminal: bool) -> Self {
+        // Those of a new Linux terminal.
+        let modes = [0x500, 0x5, 0x4bf, 0xa3b | abi.constants.extended_input];
+        let mut settings = Vec::new();
+        modes.into_iter().for_each(|mode| abi.encoding().push(&mut settings, 4, mode.into()));
+        settings.push(0);
+        settings.extend(abi.constants.control_characters);
+        Self {
+            is_terminal,
+            settings,
+            original: None,
+            pending: Vec::new(),
+            ended: false,
+            interactive: termios::isatty(stdin()),
+            silent: false,
+            awaited: false,
+            hasher: None,
+        }
+    }
+
+    /// Standard input, output and error.
+    pub fn streams(&self) -> [Rc<OpenFile>; 3] {
+        [(0, O_RDONLY), (1, O_WRONLY), (2, O_WRONLY)].map(|(number, access)| {
+            OpenFile::new(
+                Rc::new(Stream::new(number, self.is_terminal)),
+                if self.is_terminal { O_RDWR } else { access },
+            )
+        })
+    }
+
+    /// What `/dev/tty` opens.
+    pub fn terminal(&self) -> Option<Rc<dyn FileObject>> {
+        self.is_terminal.then(|| Rc::new(Stream::new(0, true)) as _)
+    }
+
+    pub fn input_hash(&self) -> Option<(String, String)> {
+        self.hasher.as_ref().map(|hasher| ("/dev/stdin".into(), hasher.finalize().to_string()))
+    }
+
+    pub fn take_awaited(&mut self) -> bool {
+        std::mem::take(&mut self.awaited)
+    }
+
+    /// Whether input came within `timeout` of real time.
+    pub fn wait_for_input(call: &mut Call, timeout: Duration) -> Reply<bool> {
+        wait_for(call, stdin(), PollFlags::IN, timeout)
+    }
+
+    pub fn read(call: &mut Call, buffer: &mut [u8]) -> Reply<usize> {
+        let length = Self::available(call, buffer.len())?.ok_or(Failure::Blocked)?;
+        let console = &mut call.kernel.console;
+        buffer[..length].copy_from_slice(console.pending.drain(..length).as_slice());
+        console.hasher.get_or_insert_default().update(&buffer[..length]);
+        console.ended &= length > 0;
+        Ok(length)
+    }
+
+    /// How much a read of `wanted` bytes would get, or `None` if it would block.
+    pub fn available(call: &mut Call, wanted: usize) -> Reply<Option<usize>> {
+        loop {
+            let console = &call.kernel.console;
+            let held = console.pending.len();
+            let line = console.is_terminal.then(|| console.pending.iter().position(|&byte| byte == b'\n')).flatten();
+            if held >= wanted || line.is_some() || console.ended || (console.interactive && held > 0) {
+                return Ok(Some(line.map_or(held, |end| end + 1).min(wanted)));
+            }
+            let patience = if console.interactive || console.silent { Duration::ZERO } else { PATIENCE };
+            if Self::wait_for_input(call, patience)? {
+                call.kernel.console.fetch(wanted - held)?;
+            } else if held > 0 {
+                call.kernel.console.interactive = true;
+                call.notice("standard input paused, so it is now passed on as it arrives; counts may vary".into());
+            } else {
+                (call.kernel.console.silent, call.kernel.console.awaited) = (true, true);
+                return Ok(None);
+            }
+        }
+    }
+
+    fn fetch(&mut self, most: usize) -> Reply<()> {
+        let mut bytes = vec![0; most];
+        match rustix::io::read(stdin(), &mut bytes) {
+            Ok(0) => self.ended = true,
+            Err(Errno::AGAIN | Errno::INTR) => {}
+            length => self.pending.extend(&bytes[..length?]),
+        }
+        self.silent = false;
+        Ok(())
+    }
+
+    /// Takes new settings. A real terminal follows those that line editors need, and keeps Ctrl-C for pwb.
+    pub fn configure(&mut self, abi: &Abi, settings: Vec<u8>) {
+        let mode = |index: usize, bit: u64| abi.encoding().unsigned(&settings[4 * index..][..4]) & bit != 0;
+        if let Ok(mut host) = termios::tcgetattr(stdin()) {
+            self.original.get_or_insert_with(|| host.clone());
+            host.input_modes.set(InputModes::ICRNL, mode(0, ICRNL));
+            host.output_modes.set(OutputModes::OPOST, mode(1, OPOST));
+            host.local_modes.set(LocalModes::ICANON, mode(3, ICANON));
+            host.local_modes.set(LocalModes::ECHO, mode(3, ECHO));
+            set_host_terminal(&host);
+        }
+        self.settings = settings;
+    }
+}
+
+impl Drop for Console {
+    fn drop(&mut self) {
+        self.original.iter().for_each(set_host_terminal);
+    }
+}
+
+fn set_host_terminal(settings: &Termios) {
+    // This fails only for a terminal that has gone away.
+    let _ = termios::tcsetattr(stdin(), OptionalActions::Now, settings);
+}
+
+/// Waits up to `timeout` of real time for a host descriptor, unless the run must end first.
+pub fn wait_for(call: &mut Call, fd: BorrowedFd, events: PollFlags, timeout: Duration) -> Reply<bool> {
+    let start = Instant::now();
+    loop {
+        let left = Timespec::try_from(timeout.saturating_sub(start.elapsed())).map_or(GLANCE, |left| left.min(GLANCE));
+        match rustix::event::poll(&mut [PollFd::new(&fd, events)], Some(&left)) {
+            Ok(0) | Err(Errno::INTR) => call.check_halt()?,
+            ready => return Ok(ready? > 0),
+        }
+        if start.elapsed() >= timeout {
+            return Ok(false);
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! What a guest is told about a file.
+//!
+//! Its type, size, permissions and modification time are input, and stay real. All else would differ between hosts, so
+//! it is made up: inodes are numbered in the order in which the guest meets them, and its own changes carry its own time.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::{Rc, Weak};
+use std::time::Duration;
+
+use pwb_emu::PageCache;
+use rustix::fs::{FileType, Stat};
+
+use crate::clock::{Clock, Timestamp};
+
+/// The device that all files of the host are on.
+const DEVICE: u64 = 1;
+
+#[derive(Clone, Copy)]
+pub struct Status {
+    pub device: u64,
+    pub inode: u64,
+    pub kind: FileType,
+    pub permissions: u32,
+    pub links: u64,
+    /// The major and minor number, for a device.
+    pub special: (u32, u32),
+    pub size: u64,
+    pub accessed: Timestamp,
+    pub modified: Timestamp,
+}
+
+impl Status {
+    pub const BLOCK_SIZE: u64 = 4096;
+
+    /// The status of something that exists only inside the run.
+    pub fn made_up(device: u64, inode: u64, kind: FileType, permissions: u32) -> Self {
+        let start = Timestamp::after_start(Duration::ZERO);
+        Self { device, inode, kind, permissions, links: 1, special: (0, 0), size: 0, accessed: start, modified: start }
+    }
+}
+
+/// A file of the host that the guest has met.
+#[derive(Default)]
+pub struct Inode {
+    number: u64,
+    /// What the guest asked for when it made the file, which the host's umask may have cut down.
+    pub permissions: Cell<Option<u32>>,
+    pub accessed: Cell<Option<Timestamp>>,
+    modified: Cell<Option<Timestamp>>,
+    /// The guest has not looked at `modified` since the last change, so the next change need not move it.
+    unseen: Cell<bool>,
+    /// The guest made it or emptied it, so nothing in it is input.
+    pub is_own: Cell<bool>,
+    pub is_hashed: Cell<bool>,
+    /// Its pages, while it has shared mappings.
+    pub pages: RefCell<Weak<PageCache>>,
+}
+
+impl Inode {
+    pub fn status(&self, stat: &Stat) -> Status {
+        let kind = FileType::from_raw_mode(stat.st_mode);
+        let real_time = Timestamp { seconds: stat.st_mtime, nanoseconds: stat.st_mtime_nsec as u32 };
+        let modified = self.modified.get().unwrap_or(real_time);
+        self.unseen.set(false);
+        // File systems disagree about these for a folder. One link means that its subfolders are not counted.
+        let (size, links) = match kind {
+            FileType::Directory => (Status::BLOCK_SIZE, stat.st_nlink.min(1)),
+            _ => (stat.st_size as u64, stat.st_nlink),
+        };
+        Status {
+            device: DEVICE,
+            inode: self.number,
+            kind,
+            permissions: self.permissions.get().unwrap_or(stat.st_mode & 0o7777),
+            links,
+            special: (rustix::fs::major(stat.st_rdev), rustix::fs::minor(stat.st_rdev)),
+            size,
+            accessed: self.accessed.get().unwrap_or(modified),
+            modified,
+        }
+    }
+
+    /// Notes a change by the guest.
+    pub fn touch(&self, clock: &mut Clock) {
+        if !self.unseen.replace(true) {
+            self.modified.set(Some(clock.stamp()));
+        }
+    }
+
+    pub fn set_modified(&self, time: Timestamp) {
+        self.modified.set(Some(time));
+        self.unseen.set(false);
+    }
+
+    pub fn mapped_pages(&self) -> Option<Rc<PageCache>> {
+        self.pages.borrow().upgrade()
+    }
+}
+
+#[derive(Default)]
+pub struct Inodes {
+    /// By the host's device and inode.
+    known: HashMap<(u64, u64), Rc<Inode>>,
+    count: u64,
+}
+
+impl Inodes {
+    pub fn of(&mut self, stat: &Stat) -> Rc<Inode> {
+        let inode = self.known.entry((stat.st_dev, stat.st_ino)).or_insert_with(|| {
+            self.count += 1;
+            // Inode 1 means a bad block to some programs.
+            Rc::new(Inode { number: self.count + 1, ..Inode::default() })
+        });
+        inode.clone()
+    }
+
+    /// Gives a new file a new number, even if the host has used an old one again.
+    pub fn created(&mut self, stat: &Stat, permissions: u32, now: Timestamp) {
+        self.known.remove(&(stat.st_dev, stat.st_ino));
+        let inode = self.of(stat);
+        inode.permissions.set(Some(permissions));
+        inode.set_modified(now);
+        inode.is_own.set(true);
+    }
+}

@@ -1,0 +1,167 @@
+//! The guest's view of files.
+//!
+//! The host never interprets a path for a guest. [`resolve`] follows it, link by link, to a [`Place`] whose host path
+//! is free of links and dots. The [`sandbox`] judges that path, and the host is then reached by the same path with links
+//! refused. So no spelling of a path can lead anywhere but to the place that was judged.
+
+mod inode;
+mod inputs;
+mod open;
+mod place;
+mod resolve;
+mod sandbox;
+mod synthetic;
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+pub use inode::{Inode, Inodes, Status};
+use inputs::Inputs;
+pub use place::{Place, Places, SharedPlace};
+use pwb_counters::Isa;
+use resolve::View;
+pub use resolve::{Ending, Found, Last, Node};
+use rustix::fs::FileType;
+use rustix::io::Errno;
+pub use sandbox::Change;
+use sandbox::Sandbox;
+
+use crate::call::{Call, Fd, Reply, require};
+use crate::options::{Options, StartError, default_sysroot};
+
+/// Everything that the kernel knows about files, apart from the open ones.
+pub struct FileSystem {
+    view: View,
+    pub sandbox: Sandbox,
+    pub inodes: Inodes,
+    pub places: Places,
+    pub inputs: Inputs,
+}
+
+impl FileSystem {
+    /// Also returns the working folder and the program.
+    pub fn new(options: &Options, isa: Isa) -> Result<(Self, SharedPlace, SharedPlace), StartError> {
+        let working = Place::on_host(existing_folder(Path::new("."), "the working folder")?);
+        let program = (options.program.canonicalize().map(Place::on_host))
+            .map_err(|cause| StartError::Unreadable { path: options.program.clone(), cause })?;
+        let sysroot = match &options.sysroot {
+            Some(chosen) => existing_folder(chosen, "--sysroot")?,
+            // A static program needs none.
+            None => default_sysroot(isa).canonicalize().unwrap_or_else(|_| default_sysroot(isa)),
+        };
+        let view = View::new(sysroot, options, &working, &program);
+        let sandbox = Sandbox::new(options, &view, &working, &program)?;
+        let inputs = Inputs::new(&working);
+        let mut places = Places::default();
+        let (working, program) = (places.track(working), places.track(program));
+        Ok((Self { view, sandbox, inodes: Inodes::default(), places, inputs }, working, program))
+    }
+
+    pub fn sysroot(&self) -> &Path {
+        &self.view.sysroot
+    }
+}
+
+fn existing_folder(path: &Path, role: &'static str) -> Result<PathBuf, StartError> {
+    // The final slash makes it an error if this is a file.
+    path.join("").canonicalize().map_err(|cause| StartError::Folder { role, path: path.into(), cause })
+}
+
+impl Call<'_> {
+    /// Follows `path` from `folder`. Its last part need not exist.
+    pub fn resolve(&mut self, folder: Fd, path: &Path, last: Last) -> Reply<Found> {
+        require(!path.as_os_str().is_empty(), Errno::NOENT)?;
+        let base = if folder == Fd::CWD || path.is_absolute() {
+            self.process().working_folder.clone()
+        } else {
+            self.any_file(folder)?.folder()?
+        };
+        let (fs, process) = (&self.kernel.fs, self.kernel.tasks.process_of(self.caller));
+        Ok(fs.view.resolve(&base.borrow(), path, last, Some(process), &mut |step| fs.sandbox.may_pass(step))?)
+    }
+
+    /// Finds something that exists and that the caller may look at.
+    pub fn look_up(&mut self, folder: Fd, path: &Path, last: Last) -> Reply<Found> {
+        let found = self.resolve(folder, path, last)?;
+        match found.node {
+            Node::Missing => Err(Errno::NOENT.into()),
+            Node::Host(_) if !self.kernel.fs.sandbox.may_inspect(&found.place.host) => Err(Errno::ACCESS.into()),
+            _ => Ok(found),
+        }
+    }
+
+    pub fn status_of(&mut self, found: &Found) -> Reply<Status> {
+        match &found.node {
+            Node::Missing => Err(Errno::NOENT.into()),
+            Node::Host(stat) => Ok(self.kernel.fs.inodes.of(stat).status(stat)),
+            Node::Open(file) => file.object.status(),
+            Node::Synthetic(entry) => Ok(entry.status(&found.place.guest)),
+        }
+    }
+
+    /// Refuses a change that the sandbox forbids, and tells the user why.
+    pub fn permit(&mut self, found: &Found, change: Change) -> Reply<()> {
+        self.kernel.fs.sandbox.judge(found, change).map_err(|denial| {
+            self.notice(denial.explain(found));
+            Errno::ACCESS.into()
+        })
+    }
+
+    /// Notes that the caller has made a new file, folder or link, for which it asked for `permissions`.
+    pub fn note_created(&mut self, place: &Place, permissions: u32) -> Reply<()> {
+        let (stat, now) = (rustix::fs::lstat(&place.host)?, self.kernel.clock.stamp());
+        self.kernel.fs.inodes.created(&stat, permissions, now);
+        self.note_entry_added(place);
+        Ok(())
+    }
+
+    /// Notes that the caller has given something a new name.
+    pub fn note_entry_added(&mut self, place: &Place) {
+        self.kernel.fs.sandbox.adopt(&place.host);
+        self.touch_parent(place);
+    }
+
+    /// Notes that the caller has taken a name away.
+    pub fn note_entry_removed(&mut self, place: &Place) {
+        self.kernel.fs.sandbox.disown(&place.host);
+        self.touch_parent(place);
+    }
+
+    fn touch_parent(&mut self, place: &Place) {
+        if let Some(Ok(stat)) = place.host.parent().map(rustix::fs::lstat) {
+            self.kernel.fs.inodes.of(&stat).touch(&mut self.kernel.clock);
+        }
+    }
+
+    /// The permissions for something new, after the umask.
+    pub fn new_permissions(&mut self, mode: u32, kind: FileType) -> u32 {
+        harmless_permissions(mode & !self.process().umask, kind)
+    }
+
+    /// The names in a folder, sorted, after `.` and `..`.
+    pub fn list(&mut self, folder: &Place) -> Reply<Vec<PathBuf>> {
+        let mut names = if synthetic::covers(&folder.guest) {
+            synthetic::list(&folder.guest, self.process())
+        } else {
+            std::fs::read_dir(&folder.host)?.map(|entry| Ok(entry?.file_name().into())).collect::<Reply<_>>()?
+        };
+        names.sort_by(|a, b| a.as_os_str().as_bytes().cmp(b.as_os_str().as_bytes()));
+        names.splice(..0, [".".into(), "..".into()]);
+        Ok(names)
+    }
+
+    /// The status of one of the names that [`Self::list`] gave, unless it has gone.
+    pub fn status_in(&mut self, folder: &Place, name: &Path) -> Option<Status> {
+        let (view, process) = (&self.kernel.fs.view, self.kernel.tasks.process_of(self.caller));
+        match view.resolve(folder, name, Last::Entry, Some(process), &mut |_| true) {
+            Ok(found) => self.status_of(&found).ok(),
+            // A folder can be listed without the right to look into it.
+            Err(_) => Some(Status::made_up(0, 1, FileType::Unknown, 0)),
+        }
+    }
+}
+
+/// A guest must not leave behind a program that runs with the rights of pwb's user.
+pub fn harmless_permissions(mode: u32, kind: FileType) -> u32 {
+    mode & if kind == FileType::Directory { 0o7777 } else { 0o1777 }
+}

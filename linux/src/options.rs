@@ -1,0 +1,64 @@
+//! What a run starts from, and why it may fail to start.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+
+use pwb_counters::Isa;
+use pwb_objects::ProgramError;
+
+/// The program to run, and its surroundings.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Where the program is on the host.
+    pub program: PathBuf,
+    /// Its arguments, starting with `argv[0]`.
+    pub args: Vec<OsString>,
+    /// Its whole environment, as `KEY=VALUE`.
+    pub env: Vec<OsString>,
+    /// Where its loader and libraries are, if not in [`default_sysroot`].
+    pub sysroot: Option<PathBuf>,
+    /// Chooses its random bytes.
+    pub seed: u64,
+    /// The standard streams look like a terminal, not like pipes.
+    pub tty: bool,
+    /// It may read only this folder and the sysroot.
+    pub confine: Option<PathBuf>,
+    /// More folders that it may write to.
+    pub allow_write: Vec<PathBuf>,
+    /// Files that it can never write, create, remove or replace.
+    pub protected: Vec<PathBuf>,
+}
+
+/// The environment that a guest gets unless the user adds to it. It keeps the host's locale, time zone and dot files out.
+pub fn default_env() -> Vec<(OsString, OsString)> {
+    [("HOME", "/nonexistent"), ("LANG", "C"), ("PATH", "/usr/local/bin:/usr/bin:/bin"), ("TZ", "UTC0")]
+        .map(|(key, value)| (key.into(), value.into()))
+        .into()
+}
+
+/// `/` for the host's own architecture, and Debian's cross sysroot for the others.
+pub fn default_sysroot(isa: Isa) -> PathBuf {
+    match (isa, std::env::consts::ARCH) {
+        (Isa::X86_64, "x86_64") | (Isa::I386, "x86") => "/".into(),
+        _ => ["/usr", isa.triplet()].iter().collect(),
+    }
+}
+
+/// Why a program could not be started.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message explains its variant")]
+pub enum StartError {
+    #[error("cannot use {} as {role}: {cause}", path.display())]
+    Folder { role: &'static str, path: PathBuf, cause: io::Error },
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("cannot load {}: {cause}", path.display())]
+    Invalid { path: PathBuf, cause: ProgramError },
+    #[error("cannot load {}: {reason}", path.display())]
+    Unloadable { path: PathBuf, reason: &'static str },
+    #[error("{} is built for {found}, not {wanted}; a program and its loader (see --sysroot) must match", path.display())]
+    WrongArchitecture { path: PathBuf, found: Isa, wanted: Isa },
+    #[error("{} needs {missing:?}, which is not in the sysroot {}; {remedy}", needed_by.display(), sysroot.display())]
+    Missing { missing: PathBuf, needed_by: PathBuf, sysroot: PathBuf, remedy: String },
+}

@@ -1,0 +1,52 @@
+//! `ioctl`. No request ever reaches the host.
+
+use rustix::io::Errno;
+
+use super::descriptors::set_close_on_exec;
+use crate::abi::generic::*;
+use crate::call::{Call, Fd, Pointer, Reply};
+use crate::file::{Console, Stream};
+
+pub fn ioctl(call: &mut Call, fd: Fd, request: u32, argument: Pointer) -> Reply {
+    let file = call.file(fd)?;
+    let stream = file.downcast::<Stream>();
+    match call.abi.constants.ioctl_requests.to_generic(request).ok_or(Errno::NOTTY)? {
+        request @ (FIOCLEX | FIONCLEX) => return set_close_on_exec(call, fd, request == FIOCLEX),
+        FIONBIO => {
+            let flag = if call.read_integer(argument, 4)? == 0 { 0 } else { O_NONBLOCK };
+            file.flags.set(file.flags.get() & !O_NONBLOCK | flag);
+        }
+        FIONREAD if stream.is_some() => {
+            let length = if file.is_readable() { Console::available(call, 4096)? } else { None };
+            call.write_integers(argument, 4, &[length.unwrap_or(0) as u64])?;
+        }
+        FIONREAD if file.regular().is_some() => {
+            call.write_integers(argument, 4, &[file.object.status()?.size.wrapping_sub(file.position.get())])?;
+        }
+        request if stream.is_some_and(|stream| stream.is_terminal) => terminal(call, request, argument)?,
+        _ => return Err(Errno::NOTTY.into()),
+    }
+    Ok(0)
+}
+
+fn terminal(call: &mut Call, request: u32, argument: Pointer) -> Reply<()> {
+    match request {
+        TCGETS => call.write_bytes(argument, &call.kernel.console.settings.clone()),
+        TCSETS | TCSETSW | TCSETSF => {
+            let settings = call.read_bytes(argument, call.kernel.console.settings.len())?;
+            call.kernel.console.configure(call.abi, settings);
+            Ok(())
+        }
+        TIOCGWINSZ => {
+            let host = rustix::termios::tcgetwinsize(rustix::stdio::stdout()).ok().filter(|size| size.ws_col > 0);
+            let (rows, columns) = host.map_or((24, 80), |size| (size.ws_row, size.ws_col));
+            call.write_integers(argument, 2, &[rows.into(), columns.into(), 0, 0])
+        }
+        TIOCGPGRP => {
+            let group = call.process().group;
+            call.write_integers(argument, 4, &[group.into()])
+        }
+        TCSBRK | TCXONC | TCFLSH | TIOCSPGRP | TIOCSWINSZ => Ok(()),
+        _ => Err(Errno::NOTTY.into()),
+    }
+}

@@ -1,0 +1,114 @@
+//! The system calls. [`table`] lists them all, and each other module serves one family.
+
+mod attributes;
+mod descriptors;
+mod folders;
+mod identity;
+mod ioctl;
+mod locks;
+mod memory;
+mod names;
+mod poll;
+mod signals;
+mod status;
+mod system;
+mod table;
+mod thread;
+mod time;
+mod transfer;
+
+use rustix::io::Errno;
+use table::SYSCALLS;
+
+use crate::call::{Call, Failure, Reply};
+
+const AT_SYMLINK_NOFOLLOW: u32 = 0x100;
+const AT_REMOVEDIR: u32 = 0x200;
+const AT_EMPTY_PATH: u32 = 0x1000;
+
+/// A row of the table.
+struct Syscall {
+    name: &'static str,
+    /// In the order of [`Numbering`](crate::abi::Numbering).
+    numbers: [Option<usize>; 3],
+    handler: Option<fn(&mut Call) -> Reply>,
+}
+
+/// Each numbering's calls, by number.
+static BY_NUMBER: [[Option<&Syscall>; 512]; 3] = {
+    let mut index = [[None; 512]; 3];
+    let mut cell = 0;
+    while cell < 3 * SYSCALLS.len() {
+        let (syscall, column) = (&SYSCALLS[cell / 3], cell % 3);
+        if let Some(number) = syscall.numbers[column] {
+            assert!(index[column][number].replace(syscall).is_none(), "two calls have one number");
+        }
+        cell += 1;
+    }
+    index
+};
+
+/// Makes the call that the caller's registers describe.
+pub fn dispatch(call: &mut Call) -> Reply {
+    let register = call.abi.convention.number;
+    let number = call.cpu().get(register) as u32;
+    by_number(call, number)
+}
+
+fn by_number(call: &mut Call, number: u32) -> Reply {
+    let index = u64::from(number).wrapping_sub(call.abi.convention.first_number);
+    let Some(syscall) = BY_NUMBER[call.abi.numbering as usize].get(index as usize).copied().flatten() else {
+        return unsupported(call, &format!("system call {number}"));
+    };
+    let Some(handler) = syscall.handler else { return unsupported(call, &format!("the system call {}", syscall.name)) };
+    let reply = handler(call);
+    if !matches!(reply, Err(Failure::Blocked)) {
+        let thread = call.thread();
+        (thread.calls, thread.last_call) = (thread.calls + 1, syscall.name);
+    }
+    reply
+}
+
+/// The call whose first argument is the number of another.
+fn indirect(call: &mut Call, number: u32) -> Reply {
+    if u64::from(number) == call.abi.convention.first_number {
+        return fail(call, Errno::NOSYS);
+    }
+    call.shift_arguments();
+    by_number(call, number)
+}
+
+fn unsupported(call: &mut Call, what: &str) -> Reply {
+    call.notice(format!("pwb does not support {what}, so the program got ENOSYS"));
+    fail(call, Errno::NOSYS)
+}
+
+/// For a call whose answer never varies.
+fn answer(_: &mut Call, value: u32) -> Reply {
+    Ok(value.into())
+}
+
+/// For a call that programs expect to be refused.
+fn fail(_: &mut Call, error: Errno) -> Reply {
+    Err(error.into())
+}
+
+/// The size of an integer that comes in two sizes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Width {
+    /// That of `long`.
+    Long,
+    /// 64 bits on every architecture.
+    Bits64,
+}
+
+impl Width {
+    fn size(self, call: &Call) -> usize {
+        if self == Self::Long { call.abi.word() } else { 8 }
+    }
+
+    /// The largest signed integer of this size.
+    fn largest(self, call: &Call) -> u64 {
+        u64::MAX >> (65 - 8 * self.size(call))
+    }
+}

@@ -1,0 +1,114 @@
+//! Making, removing and changing the names in folders.
+
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{AtFlags, CWD, FileType, Mode, RenameFlags};
+use rustix::io::Errno;
+
+use super::AT_REMOVEDIR;
+use super::status::locate;
+use crate::call::{Call, Fd, Reply, require};
+use crate::fs::{Change, Ending, Found, Last, Node};
+
+/// A name that is not taken, and that the caller may give to something of this kind.
+fn new_name(call: &mut Call, folder: Fd, path: &Path, kind: FileType) -> Reply<Found> {
+    let found = call.resolve(folder, path, Last::Entry)?;
+    require(!found.exists(), Errno::EXIST)?;
+    require(found.ending == Ending::Name || kind == FileType::Directory, Errno::NOENT)?;
+    call.permit(&found, Change::Entry)?;
+    Ok(found)
+}
+
+pub fn mkdir(call: &mut Call, folder: Fd, path: PathBuf, mode: u32) -> Reply {
+    let place = new_name(call, folder, &path, FileType::Directory)?.place;
+    let (permissions, (parent, name)) = (call.new_permissions(mode & 0o1777, FileType::Directory), place.entry()?);
+    rustix::fs::mkdirat(parent, name, Mode::from_raw_mode(permissions))?;
+    call.note_created(&place, permissions)?;
+    Ok(0)
+}
+
+pub fn mknod(call: &mut Call, folder: Fd, path: PathBuf, mode: u32) -> Reply {
+    let kind = if mode >> 12 == 0 { FileType::RegularFile } else { FileType::from_raw_mode(mode) };
+    let place = new_name(call, folder, &path, kind)?.place;
+    require(matches!(kind, FileType::RegularFile | FileType::Fifo), Errno::PERM)?;
+    let (permissions, (parent, name)) = (call.new_permissions(mode, kind), place.entry()?);
+    rustix::fs::mknodat(parent, name, kind, Mode::from_raw_mode(permissions), 0)?;
+    call.note_created(&place, permissions)?;
+    Ok(0)
+}
+
+pub fn symlink(call: &mut Call, text: PathBuf, folder: Fd, path: PathBuf) -> Reply {
+    let place = new_name(call, folder, &path, FileType::Symlink)?.place;
+    let (parent, name) = place.entry()?;
+    rustix::fs::symlinkat(text, parent, name)?;
+    call.note_created(&place, 0o777)?;
+    Ok(0)
+}
+
+pub fn link(call: &mut Call, old_folder: Fd, old_path: PathBuf, folder: Fd, path: PathBuf, flags: u32) -> Reply {
+    const AT_SYMLINK_FOLLOW: u32 = 0x400;
+    let last = if flags & AT_SYMLINK_FOLLOW == 0 { Last::Keep } else { Last::Follow };
+    let old = locate(call, old_folder, &old_path, flags, last)?;
+    let place = new_name(call, folder, &path, FileType::RegularFile)?.place;
+    let (parent, name) = place.entry()?;
+    if let Node::Open(file) = &old.node {
+        // A descriptor that can read and write already gives all that a name would.
+        let host = file.host().filter(|_| file.is_writable()).ok_or(Errno::ACCESS)?;
+        require(file.is_readable() || host.inode.is_own.get(), Errno::ACCESS)?;
+        let source = format!("/proc/self/fd/{}", host.file.as_raw_fd());
+        rustix::fs::linkat(CWD, source, parent, name, AtFlags::SYMLINK_FOLLOW)?;
+    } else {
+        require(old.kind() != FileType::Directory, Errno::PERM)?;
+        call.permit(&old, Change::Alias)?;
+        let (old_parent, old_name) = old.place.entry()?;
+        rustix::fs::linkat(old_parent, old_name, parent, name, AtFlags::empty())?;
+    }
+    call.note_entry_added(&place);
+    Ok(0)
+}
+
+pub fn unlink(call: &mut Call, folder: Fd, path: PathBuf, flags: u32) -> Reply {
+    require(flags & !AT_REMOVEDIR == 0, Errno::INVAL)?;
+    let (found, wants_folder) = (call.resolve(folder, &path, Last::Entry)?, flags != 0);
+    require(found.exists(), Errno::NOENT)?;
+    require(
+        wants_folder == (found.kind() == FileType::Directory),
+        if wants_folder { Errno::NOTDIR } else { Errno::ISDIR },
+    )?;
+    require(found.ending != Ending::Dots, Errno::INVAL)?;
+    call.permit(&found, Change::Entry)?;
+    let (parent, name) = found.place.entry()?;
+    rustix::fs::unlinkat(parent, name, if wants_folder { AtFlags::REMOVEDIR } else { AtFlags::empty() })?;
+    call.note_entry_removed(&found.place);
+    if wants_folder {
+        call.kernel.fs.places.removed(&found.place);
+    }
+    Ok(0)
+}
+
+pub fn rename(call: &mut Call, old_folder: Fd, old_path: PathBuf, folder: Fd, path: PathBuf, flags: u32) -> Reply {
+    let flags = RenameFlags::from_bits_retain(flags);
+    require((RenameFlags::NOREPLACE | RenameFlags::EXCHANGE).contains(flags), Errno::INVAL)?;
+    let exchanges = flags.contains(RenameFlags::EXCHANGE);
+    let (old, new) = (call.resolve(old_folder, &old_path, Last::Entry)?, call.resolve(folder, &path, Last::Entry)?);
+    require(old.exists(), Errno::NOENT)?;
+    require(old.ending != Ending::Dots && new.ending != Ending::Dots, Errno::BUSY)?;
+    require(new.ending == Ending::Name || old.kind() == FileType::Directory, Errno::NOTDIR)?;
+    call.permit(&old, Change::Alias)?;
+    call.permit(&new, if exchanges { Change::Alias } else { Change::Entry })?;
+    let ((old_parent, old_name), (parent, name)) = (old.place.entry()?, new.place.entry()?);
+    rustix::fs::renameat_with(old_parent, old_name, parent, name, flags)?;
+
+    if !exchanges && old.place.host != new.place.host && new.kind() == FileType::Directory {
+        call.kernel.fs.places.removed(&new.place);
+    }
+    call.kernel.fs.places.renamed(&old.place, &new.place, exchanges);
+    if exchanges {
+        call.note_entry_added(&old.place)
+    } else {
+        call.note_entry_removed(&old.place)
+    }
+    call.note_entry_added(&new.place);
+    Ok(0)
+}
