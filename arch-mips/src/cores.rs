@@ -1,12 +1,12 @@
-//! The MIPS cores, each with the figures of one real chip.
+//! The MIPS cores, each with the figures of one real chip. `docs/accuracy.md` says where each figure comes from.
 
-use pwb_counters::settings::{SettingError, Settings};
-use pwb_counters::simple::SimpleModel;
+use pwb_counters::settings::{Domain, Setting, SettingError, Settings};
 use pwb_counters::{Isa, cache};
 use pwb_emu::arch::{Core, Processor};
 
 use crate::decode::MipsDecoder;
 use crate::emulate::Mips;
+use crate::model::{LONGEST_ISSUE_QUEUE, LONGEST_QUEUE, MipsModel};
 
 const fn core(name: &'static str, summary: &'static str, settings: fn() -> Settings) -> Core {
     Core { name, summary, isas: &[Isa::Mips, Isa::Mipsel], settings, build }
@@ -14,15 +14,88 @@ const fn core(name: &'static str, summary: &'static str, settings: fn() -> Setti
 
 /// The cores; the first is the default.
 pub const CORES: [Core; 4] = [
-    core("mips34k", "MIPS 34K as in the Lantiq VR9", || settings("32K", "0", "5", "500")),
-    core("mips24k", "MIPS 24K as in the Atheros AR7161", || settings("64K", "0", "4", "680")),
-    core("mips74k", "MIPS 74K as in the Atheros AR9344", || settings("64K", "0", "10", "560")),
-    core("interaptiv", "One interAptiv core of the Lantiq GRX350", || settings("32K", "256K", "5", "800")),
+    core("mips34k", "MIPS 34K as in the Lantiq VR9, with an FPU added", || settings(0, "32K", "0", "500")),
+    core("mips24k", "MIPS 24K as in the Atheros AR7161, with an FPU added", || settings(1, "64K", "0", "680")),
+    core("interaptiv", "One interAptiv core of the Lantiq GRX350, with an FPU added", || {
+        settings(2, "32K", "256K", "800")
+    }),
+    core("mips74k", "MIPS 74K as in the Atheros AR9344, with an FPU added", || settings(3, "64K", "0", "560")),
 ];
 
-fn settings(icache: &str, l2: &str, mispredict: &str, megahertz: &str) -> Settings {
+const CYCLES: Domain = Domain::Number(0, 10_000);
+const LATENCY: Domain = Domain::Number(1, 1_000);
+const QUEUE: Domain = Domain::Number(1, LONGEST_QUEUE as u64);
+const ISSUE_QUEUE: Domain = Domain::Number(0, LONGEST_ISSUE_QUEUE as u64);
+
+/// Each setting with its defaults, in the order of [`CORES`].
+#[rustfmt::skip]
+const SETTINGS: &[(&str, [&str; 4], Domain, &str)] = &[
+    ("l2.latency", ["12"; 4], CYCLES, "Cycles that the second level adds to a miss"),
+    ("memory.latency", ["60", "60", "60", "87"], CYCLES, "Cycles that memory adds to a miss"),
+    ("memory.open_row_saving", ["0", "0", "0", "22"], CYCLES, "Cycles less for the line after the last one read"),
+    ("memory.line_read", ["16", "16", "16", "21"], CYCLES, "Cycles for which reading a line holds the bus"),
+    ("memory.line_write", ["16", "16", "16", "46"], CYCLES, "Cycles for which writing a line back holds the bus"),
+    ("memory.load_queue", ["4"; 4], QUEUE, "Accesses that can wait for a line"),
+    ("memory.fill_queue", ["4"; 4], QUEUE, "Lines that can be on their way"),
+    ("memory.stores", ["merge", "merge", "merge", "queue"], Domain::Choice(&["merge", "queue"]),
+        "Whether a store that misses merges into the line or waits in the load queue"),
+    ("itlb.entries", ["4"; 4], Domain::Number(1, 64), "Pages in the instruction micro-TLB"),
+    ("dtlb.entries", ["8", "8", "8", "0"], Domain::Number(0, 64), "Pages in the data micro-TLB, or 0 for none"),
+    ("jtlb.entries", ["16", "16", "32", "32"], Domain::Number(1, 64), "Pairs of pages in the main TLB"),
+    ("tlb.micro_miss", ["3"; 4], CYCLES, "Cycles for a miss in a micro-TLB"),
+    ("tlb.refill", ["40", "40", "40", "96"], CYCLES, "Cycles for the kernel to refill the main TLB"),
+    ("fetch.bytes", ["8", "8", "8", "16"], Domain::Size(4, 64), "Code fetched in a cycle"),
+    ("fetch.lead", ["5", "5", "5", "4"], Domain::Number(0, 64), "Cycles that fetching can run ahead"),
+    ("fetch.taken_branch", ["3", "3", "3", "4"], LATENCY, "Cycles from fetching a taken branch to fetching its target"),
+    ("branch.predictor", ["bimodal", "bimodal", "bimodal", "majority"], Domain::Choice(&["bimodal", "majority"]),
+        "One table of two-bit counters, or a vote of three"),
+    ("branch.entries", ["512", "512", "512", "256"], Domain::Number(1, 1 << 20), "Counters in each table"),
+    ("branch.return_stack", ["4", "4", "4", "8"], Domain::Number(0, 256), "Entries in the return stack"),
+    ("branch.targets", ["0", "0", "0", "64"], Domain::Number(0, 1 << 16), "Remembered targets of computed jumps"),
+    ("branch.penalty", ["5", "4", "5", "10"], CYCLES, "Cycles lost to a wrong prediction"),
+    ("branch.penalty_mips16", ["2"; 4], CYCLES, "Cycles more in MIPS16 code"),
+    ("pipeline.issue_queue", ["0", "0", "0", "6"], ISSUE_QUEUE,
+        "Instructions that can wait for each of two pipes, or 0 for one pipe in order"),
+    ("latency.logic", ["1"; 4], LATENCY, "Cycles to a dependent instruction from logic, moves and short left shifts"),
+    ("latency.arithmetic", ["1", "1", "1", "2"], LATENCY, "From addition, other shifts, bit fields and constants"),
+    ("latency.conditional_move", ["1", "1", "1", "4"], LATENCY, "From movn and movz"),
+    ("latency.load", ["2", "2", "2", "3"], LATENCY, "From a load that hits"),
+    ("latency.mfc0", ["3"; 4], LATENCY, "From mfc0 and rdhwr"),
+    ("latency.mul", ["5", "5", "5", "7"], LATENCY, "From mul"),
+    ("latency.mul_window", ["5", "5", "5", "0"], CYCLES, "Cycles in which at most three mul can issue"),
+    ("latency.mult", ["1", "1", "1", "4"], LATENCY, "From mult and madd to mfhi or mflo"),
+    ("latency.madd_chain", ["1"; 4], LATENCY, "From mult and madd to another madd"),
+    ("latency.mfhi", ["5", "5", "5", "7"], LATENCY, "From mfhi and mflo"),
+    ("latency.mthi", ["2", "2", "2", "7"], LATENCY, "From mthi and mtlo"),
+    ("latency.divide", ["31", "31", "31", "50"], LATENCY, "From a division to mfhi or mflo"),
+    ("latency.divide_per_byte", ["8"; 4], CYCLES, "Cycles less for each unused byte of the dividend"),
+    ("latency.dsp", ["1", "1", "1", "2"], LATENCY, "From DSP arithmetic"),
+    ("latency.dsp_saturating", ["2", "2", "2", "3"], LATENCY, "From saturating DSP arithmetic"),
+    ("latency.dsp_mac", ["1", "1", "1", "6"], LATENCY, "From a DSP multiply-add"),
+    ("latency.dsp_mac_saturating", ["1", "1", "1", "7"], LATENCY, "From a saturating DSP multiply-add"),
+    ("fpu", ["half"; 4], Domain::Choice(&["none", "half", "full"]), "The FPU's clock as a part of the core's"),
+    ("fpu.load", ["3", "3", "3", "4"], LATENCY, "FPU cycles to a dependent instruction from a load"),
+    ("fpu.transfer", ["2"; 4], LATENCY, "From mtc1 and mfc1"),
+    ("fpu.add", ["4"; 4], LATENCY, "From addition, moves and conversions to a wider format"),
+    ("fpu.compare", ["2", "2", "2", "4"], LATENCY, "From a comparison"),
+    ("fpu.to_integer", ["5", "5", "5", "4"], LATENCY, "From a conversion to an integer"),
+    ("fpu.to_single", ["6", "6", "6", "4"], LATENCY, "From a conversion of a double to a single"),
+    ("fpu.multiply_single", ["4"; 4], LATENCY, "From mul.s and madd.s"),
+    ("fpu.multiply_double", ["5"; 4], LATENCY, "From mul.d and madd.d"),
+    ("fpu.divide_single", ["17"; 4], LATENCY, "From div.s, sqrt.s and rsqrt.s"),
+    ("fpu.divide_double", ["32"; 4], LATENCY, "From div.d and sqrt.d"),
+    ("fpu.recip_single", ["13"; 4], LATENCY, "From recip.s"),
+    ("fpu.recip_double", ["25"; 4], LATENCY, "From recip.d"),
+    ("fpu.rsqrt_double", ["35"; 4], LATENCY, "From rsqrt.d"),
+    ("trap.fpu", ["400"; 4], CYCLES, "Cycles for the kernel to emulate a floating-point instruction if fpu=none"),
+    ("trap.unaligned", ["320"; 4], CYCLES, "Cycles for the kernel to carry out an unaligned access"),
+];
+
+fn settings(column: usize, icache: &str, l2: &str, megahertz: &str) -> Settings {
     let caches = cache::settings([[icache, "4", "32"], ["32K", "4", "32"], [l2, "8", "32"]]);
-    caches.chain(SimpleModel::settings(["12", "60", mispredict])).chain([Core::clock(megahertz)]).collect()
+    let others =
+        SETTINGS.iter().map(|&(key, defaults, domain, meaning)| Setting::new(key, defaults[column], domain, meaning));
+    [Core::clock(megahertz)].into_iter().chain(caches).chain(others).collect()
 }
 
 fn build(settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {
@@ -31,7 +104,7 @@ fn build(settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {
         isa,
         decoder: Box::new(decoder),
         arch: Box::new(Mips { decoder }),
-        model: Box::new(SimpleModel::new(settings)?),
+        model: Box::new(MipsModel::new(settings, decoder)?),
         megahertz: settings.number(Core::CLOCK),
     })
 }

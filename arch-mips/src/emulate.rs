@@ -5,6 +5,7 @@ use pwb_emu::arch::{Arch, Cause, Emulation, Exception, Hardware};
 use pwb_emu::{Fault, Register};
 
 use crate::decode::{MipsDecoder, Word};
+use crate::unaligned;
 
 pub struct Mips {
     pub decoder: MipsDecoder,
@@ -18,6 +19,9 @@ impl Arch for Mips {
             (Cause::Exception(Exception::Fault(Fault::IllegalInstruction)), Some(word)) => reserved(word, hardware),
             (Cause::Exception(Exception::Fault(Fault::Breakpoint)), _) => {
                 Emulation::Fault(self.decoder.trap_reason(step))
+            }
+            (Cause::Exception(Exception::Fault(Fault::Unaligned(address))), _) => {
+                unaligned::fix_up(self.decoder, step, address, hardware)
             }
             (Cause::Exception(Exception::Fault(fault)), _) => Emulation::Fault(fault),
             (Cause::Trap, _) => Emulation::Unsupported,

@@ -4,6 +4,8 @@ mod abi;
 mod cores;
 mod decode;
 mod emulate;
+mod model;
+mod unaligned;
 
 pub use abi::abi;
 pub use cores::CORES;

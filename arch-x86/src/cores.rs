@@ -28,7 +28,7 @@ pub const CORES: [Core; 2] = [
 
 fn settings() -> Settings {
     let caches = cache::settings([["32K", "8", "64"], ["32K", "8", "64"], ["8M", "16", "64"]]);
-    caches.chain(SimpleModel::settings(["10", "100", "10"])).chain([Core::clock("2000")]).collect()
+    caches.chain(SimpleModel::settings()).chain([Core::clock("2000")]).collect()
 }
 
 fn build(settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {

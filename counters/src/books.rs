@@ -1,5 +1,8 @@
 //! Where a model writes its counts: per thread, per instruction and per calling context.
 //!
+//! Contexts are kept up to date as the trace is read. The same counts reach the instructions and the totals later, when
+//! the model *settles*: before it changes thread, and before it answers a question.
+//!
 //! A model counts in *lanes* of its own choosing. The events that users see are sums of lanes, given by [`Formula`]s.
 
 use rustc_hash::FxHashMap;
@@ -9,7 +12,7 @@ use crate::call_tree::CONTEXT_LIMIT;
 use crate::profile::{Call, Context, Counts, Scope};
 use crate::tally::{Tallies, Tally};
 use crate::trace::Notice;
-use crate::{ContextId, Event, InstructionId, ThreadId};
+use crate::{ContextId, Event, InstructionId, PathId, ThreadId};
 
 /// An event as a weighted sum of lanes.
 #[derive(Clone, Debug)]
@@ -21,14 +24,10 @@ pub struct Formula {
 }
 
 impl Formula {
-    /// The event's count, given the count in each lane.
-    pub fn apply(&self, lanes: &[u64]) -> u64 {
+    fn apply(&self, lanes: &[u64]) -> u64 {
         self.terms.iter().map(|&(lane, weight)| lanes[lane] * weight).sum()
     }
 }
-
-/// A count in one lane of one instruction.
-pub type Entry = (InstructionId, u8, u64);
 
 struct Account {
     pid: u32,
@@ -36,10 +35,17 @@ struct Account {
     /// Taken out while the thread is the current one.
     stack: Option<CallStack>,
     charges: FxHashMap<(InstructionId, u8), u64>,
+    /// How often each path has run. What a path always counts is spread over its instructions only at the end.
+    runs: FxHashMap<PathId, u64>,
+    /// By lane.
+    totals: Vec<u64>,
 }
 
 /// The counts of a run, in `4 * WORDS` lanes.
 pub struct Books<const WORDS: usize> {
+    formulas: Vec<Formula>,
+    /// By lane, for all threads.
+    totals: Vec<u64>,
     calls: Calls,
     stack: CallStack,
     thread: ThreadId,
@@ -47,18 +53,34 @@ pub struct Books<const WORDS: usize> {
     contexts: Tallies<WORDS>,
 }
 
-impl<const WORDS: usize> Default for Books<WORDS> {
-    fn default() -> Self {
-        let mut calls = Calls::new(CONTEXT_LIMIT);
-        let stack = CallStack::new(&mut calls.tree, 0);
-        Self { calls, stack, thread: ThreadId(0), accounts: Vec::new(), contexts: Tallies::default() }
-    }
-}
-
 impl<const WORDS: usize> Books<WORDS> {
-    /// The thread whose records are being read.
-    pub fn thread(&self) -> ThreadId {
-        self.thread
+    /// Empty books for these events.
+    pub fn new(formulas: Vec<Formula>) -> Self {
+        let mut calls = Calls::new(CONTEXT_LIMIT);
+        Self {
+            formulas,
+            totals: vec![0; Tally::<WORDS>::LANES],
+            stack: CallStack::new(&mut calls.tree, 0),
+            calls,
+            thread: ThreadId(0),
+            accounts: Vec::new(),
+            contexts: Tallies::default(),
+        }
+    }
+
+    /// The events, in the order of their columns.
+    pub fn events(&self) -> Vec<Event> {
+        self.formulas.iter().map(|formula| formula.event).collect()
+    }
+
+    /// What has been settled of the event at this index, for one thread or for all.
+    pub fn count(&self, event: usize, thread: Option<ThreadId>) -> u64 {
+        self.formulas[event].apply(thread.map_or(&self.totals, |thread| &self.accounts[thread.index()].totals))
+    }
+
+    /// The process whose records are being read.
+    pub fn process(&self) -> u32 {
+        self.accounts[self.thread.index()].pid
     }
 
     /// The current thread's unfinished transfer. A model takes it into its loop, and puts it back before it leaves.
@@ -73,17 +95,36 @@ impl<const WORDS: usize> Books<WORDS> {
         self.contexts.grow_to(self.calls.tree.nodes.len());
     }
 
-    /// Adds to the first lanes of the current context. The model hands the instructions' shares to [`Self::close`].
+    /// Adds to the first lanes of the current context. The same counts have to be settled later.
     #[inline(always)]
-    pub fn add_to_context<const FIRST: usize>(&mut self, tally: Tally<FIRST>) {
+    pub fn add_to_context<const FIRST: usize>(&mut self, tally: &Tally<FIRST>) {
         self.contexts.add(self.stack.position.context.index(), tally);
     }
 
-    /// Adds to one lane of an instruction and of the current context.
+    /// Adds to one lane of the current context, and settles it at once.
     #[inline]
     pub fn charge(&mut self, instruction: InstructionId, lane: usize, count: u64) {
         self.contexts.add_to_lane(self.stack.position.context.index(), lane, count);
-        *self.accounts[self.thread.index()].charges.entry((instruction, lane as u8)).or_default() += count;
+        self.settle(instruction, lane, count);
+    }
+
+    /// Adds to one lane of an instruction and of the totals.
+    #[inline]
+    pub fn settle(&mut self, instruction: InstructionId, lane: usize, count: u64) {
+        let account = &mut self.accounts[self.thread.index()];
+        *account.charges.entry((instruction, lane as u8)).or_default() += count;
+        account.totals[lane] += count;
+        self.totals[lane] += count;
+    }
+
+    /// Settles runs of a path, each of which counts `fixed`.
+    pub fn settle_runs<const FIRST: usize>(&mut self, path: PathId, runs: u64, fixed: &Tally<FIRST>) {
+        let account = &mut self.accounts[self.thread.index()];
+        *account.runs.entry(path).or_default() += runs;
+        for lane in 0..Tally::<FIRST>::LANES {
+            account.totals[lane] += runs * fixed.get(lane);
+            self.totals[lane] += runs * fixed.get(lane);
+        }
     }
 
     /// Acts on a notice in the trace.
@@ -98,7 +139,8 @@ impl<const WORDS: usize> Books<WORDS> {
                     }
                     None => Some(CallStack::new(tree, scope)),
                 };
-                self.accounts.push(Account { pid, tid, stack, charges: FxHashMap::default() });
+                let (charges, runs) = Default::default();
+                self.accounts.push(Account { pid, tid, stack, charges, runs, totals: vec![0; Tally::<WORDS>::LANES] });
                 self.contexts.grow_to(self.calls.tree.nodes.len());
             }
             Notice::Switch(thread) => {
@@ -122,18 +164,20 @@ impl<const WORDS: usize> Books<WORDS> {
         self.accounts[thread.index()].stack.as_ref().unwrap_or(&self.stack).sites(&self.calls.tree)
     }
 
-    /// Turns the books into scopes. `shares` appends a thread's part of what went to [`Self::add_to_context`].
-    pub fn close(self, formulas: &[Formula], mut shares: impl FnMut(ThreadId, &mut Vec<Entry>)) -> Vec<Scope> {
+    /// Turns the books into scopes. `spread` names the instruction and lane of each count that a path always makes.
+    pub fn close(self, mut spread: impl FnMut(PathId, &mut dyn FnMut(InstructionId, usize))) -> Vec<Scope> {
         let push_row = |counts: &mut Counts, lanes: &[u64]| {
-            counts.push(formulas.iter().map(|formula| formula.apply(lanes)).enumerate());
+            counts.push(self.formulas.iter().map(|formula| formula.apply(lanes)).enumerate());
         };
         let mut lanes = vec![0; Tally::<WORDS>::LANES];
         let mut scopes = Vec::new();
         for (index, account) in self.accounts.into_iter().enumerate() {
             let mut scope = Scope { part: 1, pid: account.pid, tid: account.tid, ..Scope::default() };
             scope.truncated = self.calls.tree.truncated.contains(&(index as u32));
-            let mut entries: Vec<Entry> = account.charges.into_iter().map(|((id, lane), n)| (id, lane, n)).collect();
-            shares(ThreadId::new(index), &mut entries);
+            let mut entries: Vec<_> = account.charges.into_iter().map(|((id, lane), n)| (id, lane, n)).collect();
+            for (path, runs) in account.runs {
+                spread(path, &mut |instruction, lane| entries.push((instruction, lane as u8, runs)));
+            }
             entries.sort_unstable_by_key(|entry| entry.0);
             for entries in entries.chunk_by(|a, b| a.0 == b.0) {
                 lanes.fill(0);

@@ -63,6 +63,22 @@ common_events! {
     L2_STORE_MISSES "l2_store_misses" Some("DLmw"), Modelled, "Stores that missed both cache levels.";
 }
 
+/// Events whose names start with this are the causes of `cycles`, and add up to it.
+pub const CAUSE_PREFIX: &str = "cycles_";
+
+const fn cause(name: &'static str, meaning: &'static str) -> Event {
+    Event { name, callgrind: None, accuracy: Accuracy::Modelled, meaning }
+}
+
+/// A cause of cycles that every core has.
+pub const CYCLES_ISSUE: Event = cause("cycles_issue", "Cycles in which an instruction was issued.");
+/// A cause of cycles that every core has.
+pub const CYCLES_MISPREDICT: Event = cause("cycles_mispredict", "Cycles lost to wrong predictions of branches.");
+/// A cause of cycles that every core has.
+pub const CYCLES_ICACHE: Event = cause("cycles_icache", "Cycles waiting for code that missed the cache.");
+/// A cause of cycles that every core has.
+pub const CYCLES_DCACHE: Event = cause("cycles_dcache", "Cycles waiting for data that missed the cache.");
+
 /// pwb's name for an event that a user named in either pwb's or Callgrind's way.
 pub fn canonical_name(name: &str) -> &str {
     let is_alias = |event: &&Event| event.callgrind.is_some_and(|alias| alias.eq_ignore_ascii_case(name));

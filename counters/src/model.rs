@@ -9,14 +9,19 @@ pub const MODEL_VERSION: u32 = 1;
 
 /// Reads a trace and counts. Its answers cover the chunks that it has been given, however they were cut.
 pub trait Model: Send {
-    /// The events that it counts, in the order of the columns of its scopes.
+    /// The events that it counts, in the order of the columns of its scopes. The first is `cycles`.
     fn events(&self) -> Vec<Event>;
 
     /// Reads the next stretch of the trace. It may take the paths and notices out.
     fn consume(&mut self, chunk: &mut Chunk);
 
+    /// The count so far of the event at this index, for one thread or for all.
+    fn count(&mut self, event: usize, thread: Option<ThreadId>) -> u64;
+
     /// The cycles that have passed.
-    fn cycles(&mut self) -> u64;
+    fn cycles(&mut self) -> u64 {
+        self.count(0, None)
+    }
 
     /// The calls that a thread is inside of, the innermost first.
     fn call_sites(&self, thread: ThreadId) -> Vec<InstructionId>;

@@ -55,9 +55,9 @@ impl<const WORDS: usize> Tallies<WORDS> {
 
     /// Adds to the first lanes of a row.
     #[inline(always)]
-    pub fn add<const FIRST: usize>(&mut self, row: usize, tally: Tally<FIRST>) {
+    pub fn add<const FIRST: usize>(&mut self, row: usize, tally: &Tally<FIRST>) {
         let mut all = 0;
-        for (word, more) in self.rows[row].0.iter_mut().zip(tally.0) {
+        for (word, more) in self.rows[row].0.iter_mut().zip(&tally.0) {
             *word += more;
             all |= *word;
         }
@@ -104,7 +104,7 @@ mod tests {
         step.add(1, Tally::<1>::MAX);
         step.add(3, 7);
         for _ in 0..100_000 {
-            tallies.add(0, step);
+            tallies.add(0, &step);
             tallies.add_to_lane(0, 6, 3);
         }
         tallies.add_to_lane(0, 7, 1 << 40);

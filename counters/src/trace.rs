@@ -73,6 +73,10 @@ pub enum OperandKind {
     Load,
     /// The address of a store.
     Store,
+    /// The address of a prefetch.
+    Prefetch,
+    /// The value of a register.
+    Value,
 }
 
 /// Something about an instruction that differs between executions.
@@ -95,6 +99,8 @@ pub struct Block {
     pub is_entry: bool,
     /// What the function is for.
     pub role: Role,
+    /// It is one instruction that the host carried out in the engine's place.
+    pub emulated: bool,
     /// The instructions; at least one.
     pub steps: Vec<Step>,
     /// In the order of the record's words.

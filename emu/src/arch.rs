@@ -130,6 +130,8 @@ pub enum Exception {
 pub enum Emulation {
     /// It has been carried out.
     Done,
+    /// It has been carried out, with this access of so many bytes at this address.
+    Accessed(OperandKind, u16, u64),
     /// It has been carried out, and asks for a system call.
     Syscall,
     /// It has been carried out, and raises this afterwards.

@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering;
 
 use pwb_counters::profile::Encoding;
-use pwb_counters::trace::{Notice, Step};
+use pwb_counters::trace::{Notice, Operand, Step};
 use pwb_counters::{PathId, ThreadId};
 
 use crate::arch::{Cause, Emulation, Hardware};
@@ -77,17 +77,24 @@ impl Machine {
         let mut arch = self.arch.take().expect("one instruction is emulated at a time");
         let emulation = arch.emulate(&step, cause, self);
         self.arch = Some(arch);
+        let (mut operand, mut words) = (None, Vec::new());
         let stop = match emulation {
             Emulation::Fault(fault) => return Some(Stop::Fault(fault)),
             Emulation::Unsupported => return Some(Stop::Halt(Halt::Unsupported(self.disassemble(&step)))),
             Emulation::Done => None,
+            Emulation::Accessed(kind, size, address) => {
+                operand = Some(Operand { step: 0, kind, size });
+                words.push(address);
+                None
+            }
             Emulation::DoneThen(fault) => Some(Stop::Fault(fault)),
             Emulation::Syscall => Some(Stop::Syscall),
         };
         let taken = self.engine.skip(step.bytes.len());
-        let (single, transfer) = self.translator.single(path, index, taken);
+        let (single, transfer) = self.translator.single(path, index, operand, taken);
         let exit = [self.engine.address(), self.engine.stack_pointer()];
-        self.feed.push_record(single, &exit[exit.len() - exit_words(transfer)..], &mut self.translator.new_paths);
+        words.extend(&exit[exit.len() - exit_words(transfer)..]);
+        self.feed.push_record(single, &words, &mut self.translator.new_paths);
         self.count(context, 1);
         stop
     }

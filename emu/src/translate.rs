@@ -42,6 +42,15 @@ pub(crate) struct Plan {
 /// The block has to be translated again with this many instructions.
 pub(crate) struct TooLong(pub usize);
 
+/// A part of a block that ran by itself.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Part {
+    /// So many instructions from its start.
+    Prefix(usize),
+    /// The instruction at this index, carried out by the host.
+    Single(usize, Option<Operand>, Exit),
+}
+
 struct Described {
     block: Arc<Block>,
     branch: Option<Branch>,
@@ -54,8 +63,8 @@ pub(crate) struct Translator {
     instruction_ids: FxHashMap<(FunctionId, u64, Encoding), InstructionId>,
     /// By [`PathId`], less one.
     blocks: Vec<Described>,
-    /// Paths that the host has made for blocks that were left early: by block, range of steps and exit.
-    partial_paths: FxHashMap<(PathId, usize, usize, Exit), PathId>,
+    /// Paths that the host has made for blocks that were left early.
+    partial_paths: FxHashMap<(PathId, Part), PathId>,
     /// Paths that have not gone into a chunk yet.
     pub new_paths: Vec<Path>,
 }
@@ -123,8 +132,15 @@ impl Translator {
         let branch = branch.filter(|_| !in_delay_slot);
         let is_entry = place.is_entry && scan.pending_branch.is_none();
         let exit_site = exit_site.expect("a block has an instruction");
-        let block =
-            Arc::new(Block { function: place.function, is_entry, role: place.role, steps, operands, exit_site });
+        let block = Arc::new(Block {
+            function: place.function,
+            is_entry,
+            role: place.role,
+            emulated: false,
+            steps,
+            operands,
+            exit_site,
+        });
 
         let words = 1 + block.operands.len() + branch.map_or(0, |branch| exit_words(branch.transfer));
         let headers = exits(&block, branch).into_iter().map(|path| Header::new(self.add_path(path, branch), words));
@@ -140,7 +156,7 @@ impl Translator {
     pub fn prefix(&mut self, whole: PathId, count: usize) -> Header {
         let block = self.block(whole).clone();
         let operand_count = block.operands.partition_point(|operand| usize::from(operand.step) < count);
-        let path = self.partial_path((whole, 0, count, Exit::default()), || {
+        let path = self.partial_path((whole, Part::Prefix(count)), || {
             let block = Arc::new(Block { exit_site: block.steps[count - 1], ..Block::clone(&block) });
             Path { block, step_count: count, operand_count, exit: Exit::default() }
         });
@@ -149,25 +165,26 @@ impl Translator {
 
     /// The path through instruction `index` alone, which the host has carried out. If that is a delay slot, the path
     /// ends with its branch, which was `taken` or not.
-    pub fn single(&mut self, whole: PathId, index: usize, taken: bool) -> (PathId, Transfer) {
+    pub fn single(&mut self, whole: PathId, index: usize, operand: Option<Operand>, taken: bool) -> (PathId, Transfer) {
         let Described { block, branch } = &self.blocks[whole.index() - 1];
         let (block, step) = (block.clone(), block.steps[index]);
         let branch = branch.filter(|branch| branch.has_delay_slot && index + 1 == block.steps.len());
         let exit = branch.map_or(Exit::default(), |branch| exit(branch, taken));
-        let path = self.partial_path((whole, index, index + 1, exit), || {
+        let path = self.partial_path((whole, Part::Single(index, operand, exit)), || {
             let block = Block {
                 is_entry: block.is_entry && index == 0,
                 steps: vec![step],
-                operands: Vec::new(),
+                emulated: true,
+                operands: operand.into_iter().collect(),
                 exit_site: if branch.is_some() { block.exit_site } else { step },
                 ..*block
             };
-            Path { block: Arc::new(block), step_count: 1, operand_count: 0, exit }
+            Path { block: Arc::new(block), step_count: 1, operand_count: operand.iter().len(), exit }
         });
         (path, exit.transfer)
     }
 
-    fn partial_path(&mut self, key: (PathId, usize, usize, Exit), make: impl FnOnce() -> Path) -> PathId {
+    fn partial_path(&mut self, key: (PathId, Part), make: impl FnOnce() -> Path) -> PathId {
         if let Some(&id) = self.partial_paths.get(&key) {
             return id;
         }

@@ -7,7 +7,7 @@ use super::op::Class::*;
 use super::op::{Op, Reg};
 
 const NONE: Reg = Reg::NONE;
-const JAL: u16 = 3;
+pub const JAL: u16 = 3;
 const EXTEND: u16 = 30;
 
 /// The size in bytes of the instruction that starts with `first`.
@@ -25,24 +25,17 @@ fn register(field: u16) -> Reg {
 
 /// `second` matters only if `first` extends it.
 pub fn decode(first: u16, second: u16) -> Op {
-    let extension = (first >> 11 == EXTEND).then_some(first);
-    let half = if extension.is_some() { second } else { first };
+    let is_extended = first >> 11 == EXTEND;
+    let half = if is_extended { second } else { first };
     let (rx, ry) = (register(half >> 8), register(half >> 5));
-    let branch_if = |input| {
-        let halves = match extension {
-            Some(high) => i32::from((high << 11 | high & 0x7e0 | half & 31) as i16),
-            None => i32::from(half as i8),
-        };
-        let displacement = size(first) as i32 + 2 * halves;
-        Op { displacement, ..Op::control(Jump, Tested, [input]).without_delay_slot() }
-    };
+    let branch_if = |input| Op::control(Jump, Tested, [input]).without_delay_slot();
     match (half >> 11, half >> 8 & 7) {
         (0, _) => Op::new(Arithmetic, rx, [Reg::SP]),
         (1 | 13, _) => Op::new(Arithmetic, rx, []),
         (2, _) => Op::control(Jump, Always, []).without_delay_slot(),
         (JAL, _) => Op::control(Call, Always, []),
         (4 | 5, _) => branch_if(rx),
-        (6, _) if half & 3 == 0 && extension.is_none() => Op::new(Logic, rx, [ry]),
+        (6, _) if half & 3 == 0 && !is_extended => Op::new(Logic, rx, [ry]),
         (6, _) => Op::new(Arithmetic, rx, [ry]),
         (8, _) => Op::new(Arithmetic, ry, [rx]),
         (9, _) => Op::new(Arithmetic, rx, [rx]),
@@ -63,6 +56,16 @@ pub fn decode(first: u16, second: u16) -> Op {
         (28, _) => Op::new(Arithmetic, register(half >> 2), [rx, ry]),
         (29, _) => register_register(half),
         _ => Op::system(),
+    }
+}
+
+pub fn fixable_access(first: u16, second: u16) -> Option<(usize, bool)> {
+    let half = if first >> 11 == EXTEND { second } else { first };
+    match (half >> 11, half >> 8 & 7) {
+        (17, _) => Some((2, true)),
+        (21 | 25, _) => Some((2, false)),
+        (18 | 19 | 22 | 26 | 27, _) | (12, 2) => Some((4, false)),
+        _ => None,
     }
 }
 

@@ -49,7 +49,7 @@ impl Word {
 pub fn decode(word: Word) -> Op {
     let [rs, rt, _] = word.registers();
     let ft = Reg::float(word.rt());
-    let op = match word.opcode() {
+    match word.opcode() {
         0 => special(word),
         1 => register_immediate(word),
         2 => Op::control(Jump, Always, []),
@@ -74,8 +74,17 @@ pub fn decode(word: Word) -> Op {
         49 | 53 => Op::new(FloatLoad, ft, []).at(rs, NONE),
         57 | 61 => Op::new(FloatStore, NONE, [ft]).at(rs, NONE),
         _ => Op::system(),
-    };
-    Op { displacement: 4 + 4 * word.immediate(), ..op }
+    }
+}
+
+pub fn fixable_access(word: Word) -> Option<(usize, bool)> {
+    match (word.opcode(), word.function(), word.sa()) {
+        (33, ..) | (31, 10, 4) => Some((2, true)),
+        (37 | 41, ..) => Some((2, false)),
+        (35 | 43 | 49 | 57, ..) | (31, 10, 0) | (19, 0 | 8, _) => Some((4, false)),
+        (53 | 61, ..) | (19, 1 | 9, _) => Some((8, false)),
+        _ => None,
+    }
 }
 
 fn condition(likely: bool) -> Condition {

@@ -12,7 +12,7 @@ use pwb_emu::Fault;
 use pwb_emu::arch::{Decoded, Decoder, Recorded, Source};
 
 pub use self::mips32::Word;
-pub use self::op::Op;
+pub use self::op::{Class, Op, Reg};
 
 #[derive(Clone, Copy)]
 pub struct MipsDecoder {
@@ -36,6 +36,27 @@ impl MipsDecoder {
             mips16::decode(self.half(bytes, 0), self.half(bytes, 1))
         } else {
             mips32::decode(self.word(bytes))
+        }
+    }
+
+    /// Whether this is `j`, `jal` or `jalx`.
+    pub fn is_absolute_jump(self, step: &Step) -> bool {
+        match step.compressed {
+            true => self.half(&step.bytes, 0) >> 11 == mips16::JAL,
+            false => matches!(self.word(&step.bytes).opcode(), 2 | 3 | 29),
+        }
+    }
+
+    /// Whether a division is `div` and not `divu`. Both encodings tell them apart by the lowest bit.
+    pub fn divides_signed(self, step: &Step) -> bool {
+        (if step.compressed { self.half(&step.bytes, 0).into() } else { self.word(&step.bytes).0 }) & 1 == 0
+    }
+
+    /// The size of an access that Linux carries out if it is not aligned, and whether its sign is extended.
+    pub fn fixable_access(self, step: &Step) -> Option<(usize, bool)> {
+        match step.compressed {
+            true => mips16::fixable_access(self.half(&step.bytes, 0), self.half(&step.bytes, 1)),
+            false => mips32::fixable_access(self.word(&step.bytes)),
         }
     }
 
@@ -64,7 +85,12 @@ impl Decoder for MipsDecoder {
     }
 
     fn choose_operands(&self, step: &Step, operands: &mut Vec<Recorded>) {
-        let word = self.word(&step.bytes);
+        let (op, word) = (self.op(&step.bytes, step.compressed), self.word(&step.bytes));
+        if op.class == Class::Divide {
+            let value =
+                |input: Reg| Recorded { kind: OperandKind::Value, size: 4, source: Source::Register(input.0, 0) };
+            operands.extend([value(op.inputs[0]), value(op.inputs[1])]);
+        }
         let (kind, size) = match word.opcode() {
             _ if step.compressed => return,
             // lwl and lwr, which Unicorn starts with a probe of one byte; swl and swr, which it does in a helper.
@@ -73,6 +99,8 @@ impl Decoder for MipsDecoder {
             // ll is in a helper too, and sc is a compare-and-swap that may be skipped.
             48 => (OperandKind::Load, 4),
             56 => (OperandKind::Store, 4),
+            // Unicorn ignores pref. Hints from 25 on manage the cache and fetch nothing.
+            51 if word.rt() < 25 => (OperandKind::Prefetch, 1),
             _ => return,
         };
         *operands = vec![Recorded { kind, size, source: Source::Register(word.rs() as u8, word.immediate()) }];

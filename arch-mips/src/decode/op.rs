@@ -1,6 +1,7 @@
 //! An instruction as the engine and the pipelines see it, whichever encoding it came in.
 
 use pwb_counters::trace::Transfer;
+use pwb_emu::Register;
 use pwb_emu::arch::{Branch, Condition};
 
 /// Anything that one instruction can wait for another to write. `$0` also stands for none.
@@ -14,7 +15,9 @@ impl Reg {
     pub const SP: Self = Self(29);
     pub const RA: Self = Self(31);
     /// The floating-point condition codes, as one.
-    pub const CONDITIONS: Self = Self(68);
+    pub const CONDITIONS: Self = Self(64);
+    pub const COUNT: usize = 73;
+    const ACCUMULATORS: u8 = 65;
 
     pub fn general(field: u32) -> Self {
         Self(field as u8 & 31)
@@ -26,13 +29,37 @@ impl Reg {
 
     /// A pair of HI and LO, as one.
     pub fn accumulator(field: u32) -> Self {
-        Self(64 + (field as u8 & 3))
+        Self(Self::ACCUMULATORS + (field as u8 & 3))
+    }
+
+    /// If this is an accumulator: the same as a multiply-add sees it, which may be sooner.
+    pub fn chained(self) -> Option<Self> {
+        (self.0 >= Self::ACCUMULATORS).then(|| Self(self.0 + 4))
+    }
+
+    /// The general or floating-point register that this is.
+    pub fn register(self) -> Register {
+        if self.0 < 32 { Register::General(self.0) } else { Register::Float(self.0 & 31) }
+    }
+
+    pub fn index(self) -> usize {
+        self.0.into()
     }
 }
 
-/// Instructions that every core times alike.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Class {
+macro_rules! classes {
+    ($($(#[$attribute:meta])* $class:ident,)*) => {
+        /// Instructions that every core times alike.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        pub enum Class { $($(#[$attribute])* $class),* }
+
+        impl Class {
+            pub const ALL: &[Self] = &[$(Self::$class),*];
+        }
+    };
+}
+
+classes! {
     /// Logic, moves, comparisons, sign extension and left shifts by at most 8.
     #[default]
     Logic,
@@ -81,6 +108,13 @@ pub enum Class {
     FloatNarrow,
 }
 
+impl Class {
+    pub fn accesses_memory(self) -> bool {
+        use Class::*;
+        matches!(self, Load | Store | StoreConditional | Prefetch | FloatLoad | FloatStore)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Op {
     pub class: Class,
@@ -89,8 +123,6 @@ pub struct Op {
     /// What its address is made of. These are needed a cycle earlier than other inputs.
     pub address: [Reg; 2],
     pub branch: Option<Branch>,
-    /// A conditional branch's target, as a distance from the branch.
-    pub displacement: i32,
 }
 
 impl Op {
@@ -127,6 +159,10 @@ impl Op {
 
     pub fn without_delay_slot(self) -> Self {
         Self { branch: self.branch.map(|branch| Branch { has_delay_slot: false, ..branch }), ..self }
+    }
+
+    pub fn uses_fpu(&self) -> bool {
+        self.class as usize >= Class::FloatLoad as usize || self.inputs.contains(&Reg::CONDITIONS)
     }
 
     pub fn system() -> Self {

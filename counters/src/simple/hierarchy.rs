@@ -42,9 +42,7 @@ impl Hierarchy {
 
     #[inline(always)]
     pub fn fetch_changes_nothing(&self, first_line: u64, more_lines: u16) -> bool {
-        let last_line = first_line + u64::from(more_lines);
-        self.icache.is_newest(first_line) & self.icache.is_newest(last_line)
-            && (more_lines < 2 || (first_line + 1..last_line).all(|line| self.icache.is_newest(line)))
+        self.icache.all_newest(first_line, first_line + u64::from(more_lines))
     }
 
     #[inline(always)]
@@ -71,9 +69,9 @@ impl Hierarchy {
 
 #[inline(always)]
 fn levels_missed(l1: &mut FrontCache, l2: &mut Option<Cache>, first: u64, last: u64) -> usize {
-    if !miss_either(l1.line_of(first), l1.line_of(last), |line| l1.miss_line(line)) {
+    if !miss_either(l1.line_of(first), l1.line_of(last), |line| l1.touch(line, false)) {
         return 0;
     }
-    1 + l2.as_mut().is_some_and(|l2| miss_either(l2.line_of(first), l2.line_of(last), |line| l2.miss_line(line)))
+    1 + l2.as_mut().is_some_and(|l2| miss_either(l2.line_of(first), l2.line_of(last), |line| l2.touch(line, false)))
         as usize
 }

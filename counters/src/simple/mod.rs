@@ -6,11 +6,9 @@ mod predictor;
 
 use std::cell::Cell;
 
-use rustc_hash::FxHashMap;
-
 use self::hierarchy::Hierarchy;
 use self::predictor::Predictor;
-use crate::books::{Books, Entry, Formula};
+use crate::books::{Books, Formula};
 use crate::call_stack::{Departure, Link};
 use crate::profile::Scope;
 use crate::settings::{Domain, Setting, SettingError, Settings};
@@ -73,14 +71,10 @@ struct State {
     predictor: Predictor,
     /// The paths that have run since the last settlement.
     unsettled: Vec<PathId>,
-    /// By thread: each path's runs and mispredictions.
-    settled: Vec<FxHashMap<PathId, (u64, u64)>>,
-    totals: [u64; Tally::<WORDS>::LANES],
 }
 
 /// The model.
 pub struct SimpleModel {
-    formulas: Vec<Formula>,
     /// By [`PathId`], less one.
     paths: Vec<Path>,
     /// By [`PathId`], less one.
@@ -91,13 +85,18 @@ pub struct SimpleModel {
 }
 
 impl SimpleModel {
-    /// The settings that it reads besides those of the caches, given the default of each penalty.
-    pub fn settings([l2, memory, branch]: [&str; 3]) -> [Setting; 3] {
+    /// The settings that it reads besides those of the caches.
+    pub fn settings() -> [Setting; 3] {
         const CYCLES: Domain = Domain::Number(0, 10_000);
         [
-            Setting::new("l2.latency", l2, CYCLES, "Cycles added by a first-level miss that goes to the second level"),
-            Setting::new("memory.latency", memory, CYCLES, "Cycles added by a miss that goes to memory"),
-            Setting::new("branch.penalty", branch, CYCLES, "Cycles added by a wrong prediction"),
+            Setting::new(
+                "l2.latency",
+                "10",
+                CYCLES,
+                "Cycles added by a first-level miss that goes to the second level",
+            ),
+            Setting::new("memory.latency", "100", CYCLES, "Cycles added by a miss that goes to memory"),
+            Setting::new("branch.penalty", "10", CYCLES, "Cycles added by a wrong prediction"),
         ]
     }
 
@@ -105,20 +104,14 @@ impl SimpleModel {
     pub fn new(settings: &Settings) -> Result<Self, SettingError> {
         let hierarchy = Hierarchy::new(settings)?;
         let formulas = formulas(settings, hierarchy.has_l2());
-        let state = State {
-            books: Books::default(),
-            hierarchy,
-            predictor: Predictor::new(),
-            unsettled: Vec::new(),
-            settled: Vec::new(),
-            totals: Default::default(),
-        };
-        Ok(Self { formulas, paths: Vec::new(), prepared: Vec::new(), extents: Vec::new(), state })
+        let state =
+            State { books: Books::new(formulas), hierarchy, predictor: Predictor::new(), unsettled: Vec::new() };
+        Ok(Self { paths: Vec::new(), prepared: Vec::new(), extents: Vec::new(), state })
     }
 
     fn prepare(&mut self, path: Path) {
         let mut fixed = Tally::default();
-        fixed_counts(&path, |_, lane, count| fixed.add(lane as usize, count));
+        fixed_counts(&path, |_, lane| fixed.add(lane as usize, 1));
         let (first_line, more_lines) = self.state.hierarchy.lines_fetched(&path);
         self.prepared.push(Prepared {
             runs: Cell::new(0),
@@ -190,29 +183,23 @@ impl SimpleModel {
                     mispredicted(Lane::BranchMisses, predictor.miss_conditional(site, taken));
                 }
             }
-            state.books.add_to_context(tally);
+            state.books.add_to_context(&tally);
         }
         *state.books.departure() = Departure { link: from.clone(), stack_pointer };
         words
     }
 
-    /// Moves the paths' counts to the current thread and into the totals.
+    /// Hands the paths' counts to the current thread's instructions.
     fn settle(&mut self) {
-        let State { books, unsettled, settled, totals, .. } = &mut self.state;
+        let State { books, unsettled, .. } = &mut self.state;
         for id in unsettled.drain(..) {
             let path = &self.prepared[id.index() - 1];
-            let (runs, mispredictions) = (path.runs.take(), path.mispredictions.take());
-            let sum = settled[books.thread().index()].entry(id).or_default();
-            *sum = (sum.0 + runs, sum.1 + mispredictions);
-            (0..Tally::<HOT_WORDS>::LANES).for_each(|lane| totals[lane] += runs * path.fixed.get(lane));
-            totals[path.misprediction_lane() as usize] += mispredictions;
+            books.settle_runs(id, path.runs.take(), &path.fixed);
+            if path.mispredictions.get() > 0 {
+                let lane = if path.ending == Ending::Indirect { Lane::IndirectMisses } else { Lane::BranchMisses };
+                books.settle(path.link.site, lane as usize, path.mispredictions.take());
+            }
         }
-    }
-}
-
-impl Prepared {
-    fn misprediction_lane(&self) -> Lane {
-        if self.ending == Ending::Indirect { Lane::IndirectMisses } else { Lane::BranchMisses }
     }
 }
 
@@ -237,8 +224,8 @@ impl State {
         self.charge_misses(levels, || {
             let operand = path.block.operands[operand];
             let lanes = match operand.kind {
-                OperandKind::Load => [Lane::LoadMisses, Lane::L2LoadMisses],
                 OperandKind::Store => [Lane::StoreMisses, Lane::L2StoreMisses],
+                _ => [Lane::LoadMisses, Lane::L2LoadMisses],
             };
             (path.block.steps[usize::from(operand.step)].id, lanes)
         });
@@ -250,75 +237,77 @@ impl State {
             let (instruction, lanes) = culprit();
             for &lane in &lanes[..levels] {
                 self.books.charge(instruction, lane as usize, 1);
-                self.totals[lane as usize] += 1;
             }
         }
     }
 }
 
 /// Lists what each run of a path adds, whatever the state of the caches and predictors.
-fn fixed_counts(path: &Path, mut add: impl FnMut(InstructionId, Lane, u64)) {
+fn fixed_counts(path: &Path, mut add: impl FnMut(InstructionId, Lane)) {
     for step in path.steps() {
-        add(step.id, Lane::Instructions, 1);
+        add(step.id, Lane::Instructions);
     }
     for operand in path.operands() {
         let lane = if operand.kind == OperandKind::Load { Lane::Loads } else { Lane::Stores };
-        add(path.block.steps[usize::from(operand.step)].id, lane, 1);
+        add(path.block.steps[usize::from(operand.step)].id, lane);
     }
     if path.exit.transfer.is_indirect() {
-        add(path.block.exit_site.id, Lane::IndirectBranches, 1);
-    } else if !path.exit.decisions.is_empty() {
-        add(path.block.exit_site.id, Lane::Branches, path.exit.decisions.len() as u64);
+        add(path.block.exit_site.id, Lane::IndirectBranches);
     }
+    path.exit.decisions.iter().for_each(|_| add(path.block.exit_site.id, Lane::Branches));
 }
 
 /// The events, with `cycles` first.
 fn formulas(settings: &Settings, has_l2: bool) -> Vec<Formula> {
     let [l2, memory, branch] = ["l2.latency", "memory.latency", "branch.penalty"].map(|key| settings.number(key));
     let first_level = if has_l2 { l2 } else { memory };
+    let (issue, mispredict) = (event::CYCLES_ISSUE, event::CYCLES_MISPREDICT);
+    let (icache, dcache) = (event::CYCLES_ICACHE, event::CYCLES_DCACHE);
     let lanes = [
-        (Lane::Instructions, event::INSTRUCTIONS, 1),
-        (Lane::Loads, event::LOADS, 0),
-        (Lane::Stores, event::STORES, 0),
-        (Lane::Branches, event::BRANCHES, 0),
-        (Lane::BranchMisses, event::BRANCH_MISSES, branch),
-        (Lane::IndirectBranches, event::INDIRECT_BRANCHES, 0),
-        (Lane::IndirectMisses, event::INDIRECT_MISSES, branch),
-        (Lane::FetchMisses, event::ICACHE_MISSES, first_level),
-        (Lane::LoadMisses, event::DCACHE_LOAD_MISSES, first_level),
-        (Lane::StoreMisses, event::DCACHE_STORE_MISSES, first_level),
-        (Lane::L2FetchMisses, event::L2_FETCH_MISSES, memory),
-        (Lane::L2LoadMisses, event::L2_LOAD_MISSES, memory),
-        (Lane::L2StoreMisses, event::L2_STORE_MISSES, memory),
+        (Lane::Instructions, event::INSTRUCTIONS, Some((issue, 1))),
+        (Lane::Loads, event::LOADS, None),
+        (Lane::Stores, event::STORES, None),
+        (Lane::Branches, event::BRANCHES, None),
+        (Lane::BranchMisses, event::BRANCH_MISSES, Some((mispredict, branch))),
+        (Lane::IndirectBranches, event::INDIRECT_BRANCHES, None),
+        (Lane::IndirectMisses, event::INDIRECT_MISSES, Some((mispredict, branch))),
+        (Lane::FetchMisses, event::ICACHE_MISSES, Some((icache, first_level))),
+        (Lane::LoadMisses, event::DCACHE_LOAD_MISSES, Some((dcache, first_level))),
+        (Lane::StoreMisses, event::DCACHE_STORE_MISSES, Some((dcache, first_level))),
+        (Lane::L2FetchMisses, event::L2_FETCH_MISSES, Some((icache, memory))),
+        (Lane::L2LoadMisses, event::L2_LOAD_MISSES, Some((dcache, memory))),
+        (Lane::L2StoreMisses, event::L2_STORE_MISSES, Some((dcache, memory))),
     ];
     let lanes = &lanes[..if has_l2 { lanes.len() } else { Lane::L2FetchMisses as usize }];
-    let cycles = lanes.iter().map(|&(lane, _, cycles)| (lane as usize, cycles)).collect();
-    let plain = lanes.iter().map(|&(lane, event, _)| Formula { event, terms: vec![(lane as usize, 1)] });
-    std::iter::once(Formula { event: event::CYCLES, terms: cycles }).chain(plain).collect()
+    let cycles = |event| {
+        let costs = lanes.iter().filter_map(|&(lane, _, cost)| Some((lane, cost?)));
+        let costs = costs.filter(|(_, (cause, _))| event == event::CYCLES || event == *cause);
+        Formula { event, terms: costs.map(|(lane, (_, cycles))| (lane as usize, cycles)).collect() }
+    };
+    let counts = lanes.iter().map(|&(lane, event, _)| Formula { event, terms: vec![(lane as usize, 1)] });
+    [cycles(event::CYCLES)].into_iter().chain(counts).chain([issue, mispredict, icache, dcache].map(cycles)).collect()
 }
 
 impl Model for SimpleModel {
     fn events(&self) -> Vec<Event> {
-        self.formulas.iter().map(|formula| formula.event).collect()
+        self.state.books.events()
     }
 
     fn consume(&mut self, chunk: &mut Chunk) {
         chunk.paths.drain(..).for_each(|path| self.prepare(path));
         let mut words = self.read_records(chunk.words());
         for &notice in &chunk.notices {
-            match notice {
-                Notice::Spawn { .. } => self.state.settled.push(FxHashMap::default()),
-                Notice::Switch(_) => self.settle(),
-                _ => {}
+            if let Notice::Switch(_) = notice {
+                self.settle();
             }
             self.state.books.notice(notice);
             words = self.read_records(&words[1..]);
         }
     }
 
-    fn cycles(&mut self) -> u64 {
+    fn count(&mut self, event: usize, thread: Option<ThreadId>) -> u64 {
         self.settle();
-        self.formulas[0].apply(&self.state.totals)
+        self.state.books.count(event, thread)
     }
 
     fn call_sites(&self, thread: ThreadId) -> Vec<InstructionId> {
@@ -327,14 +316,6 @@ impl Model for SimpleModel {
 
     fn finish(mut self: Box<Self>) -> Vec<Scope> {
         self.settle();
-        self.state.books.close(&self.formulas, |thread, entries: &mut Vec<Entry>| {
-            for (id, &(runs, mispredictions)) in &self.state.settled[thread.index()] {
-                let (path, prepared) = (&self.paths[id.index() - 1], &self.prepared[id.index() - 1]);
-                fixed_counts(path, |instruction, lane, count| entries.push((instruction, lane as u8, runs * count)));
-                if mispredictions > 0 {
-                    entries.push((path.block.exit_site.id, prepared.misprediction_lane() as u8, mispredictions));
-                }
-            }
-        })
+        self.state.books.close(|id, add| fixed_counts(&self.paths[id.index() - 1], |at, lane| add(at, lane as usize)))
     }
 }

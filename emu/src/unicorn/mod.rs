@@ -10,6 +10,7 @@
 //! Unicorn leaves guest code by `longjmp`. No Rust frame that can be beneath such a jump may own a value with a
 //! destructor.
 #![allow(clippy::duplicate_mod, reason = "the same source is compiled against each target's bindings")]
+#![allow(clippy::unnecessary_cast, clippy::clone_on_copy, reason = "the types differ between targets")]
 
 mod jump_cache;
 
