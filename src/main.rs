@@ -1,7 +1,10 @@
 //! The `pwb` command.
 
+mod chip;
 mod commands;
+mod job;
 mod output;
+mod progress;
 
 use std::env;
 use std::path::PathBuf;
@@ -11,6 +14,8 @@ use clap::Parser;
 
 /// The status when pwb itself could not do the job. clap exits with 2 for a wrong command line.
 const FAILURE: u8 = 125;
+/// The status when a limit ended the run.
+const LIMIT_REACHED: u8 = 124;
 
 const EXAMPLES: &str = "\
 Examples:

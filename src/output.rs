@@ -33,8 +33,24 @@ pub fn print(text: &str) -> anyhow::Result<ExitCode> {
     }
 }
 
+/// What standard error can show.
+pub fn error_style() -> Style {
+    Style::of(io::stderr())
+}
+
+/// Prints text on standard error.
+pub fn inform(text: &str) {
+    // There is nowhere left to report a failure of standard error.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
 /// Prints `pwb: ` and a message on standard error, as one line with no control characters.
 pub fn warn(message: &str) {
-    // There is nowhere left to report a failure of standard error.
-    let _ = io::stderr().write_all(format!("pwb: {}\n", printable(message)).as_bytes());
+    inform(&format!("pwb: {}\n", printable(message)));
+}
+
+/// The same for a message that has further lines, such as a call stack.
+pub fn warn_with_details(message: &str) {
+    let lines: Vec<_> = message.lines().map(printable).collect();
+    inform(&format!("pwb: {}\n", lines.join("\n")));
 }

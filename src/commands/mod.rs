@@ -1,7 +1,10 @@
 //! The commands, one in each file.
 
+mod cores;
+mod events;
 mod list;
 mod report;
+mod run;
 mod sql;
 
 use std::path::Path;
@@ -9,18 +12,24 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Run(Box<run::Run>),
     List(list::List),
     Report(report::Report),
     Sql(sql::Sql),
+    Cores(cores::Cores),
+    Events(events::Events),
 }
 
 impl Command {
     /// Does the command's job with the database at `db`.
     pub fn execute(self, db: &Path) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(command) => command.execute(db),
             Self::List(command) => command.execute(db),
             Self::Report(command) => command.execute(db),
             Self::Sql(command) => command.execute(db),
+            Self::Cores(command) => command.execute(),
+            Self::Events(command) => command.execute(),
         }
     }
 }

@@ -26,8 +26,8 @@ pub struct NewRun {
     pub args: Vec<String>,
     /// The name of the core.
     pub arch: String,
-    /// The program's instruction set.
-    pub isa: Isa,
+    /// The program's instruction set, unless it could not be read.
+    pub isa: Option<Isa>,
     /// How it ended.
     pub status: Status,
     /// The status with which `pwb run` exits.

@@ -40,7 +40,7 @@ fn insert_run(connection: &Connection, run: &NewRun, truncated: bool) -> Result<
         shell_words(run.args.iter().map(String::as_str)),
         serde_json::Value::from(run.args.as_slice()).to_string(),
         run.arch,
-        run.isa.to_string(),
+        run.isa.map(|isa| isa.to_string()),
         run.status.name(),
         run.exit_code,
         run.message,

@@ -8,7 +8,7 @@ CREATE TABLE raw_runs (
     args TEXT NOT NULL,
     args_json TEXT NOT NULL,
     arch TEXT NOT NULL,
-    isa TEXT NOT NULL,
+    isa TEXT,
     status TEXT NOT NULL,
     exit_code INTEGER NOT NULL,
     message TEXT,

@@ -1,0 +1,72 @@
+//! `pwb run`.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use pwb_counters::profile::Profile;
+use pwb_emu::Watch;
+use pwb_store::{Database, NewRun};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::job::Job;
+use crate::output;
+use crate::progress::Progress;
+
+const EXAMPLES: &str = "\
+Examples:
+  pwb run --arch mips34k workload.elf            Profile a MIPS program on a 34K
+  pwb run --set dcache.size=8K ./sort input.txt  The same program with a smaller cache
+  pwb run --name before --quiet gzip -k data     Name the run, and print only errors
+  pwb run --sysroot rootfs rootfs/usr/bin/lua    Take libraries from an unpacked system";
+
+/// Run a program, count what it does, and store the counts
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Run {
+    /// Print neither progress nor the summary
+    #[arg(long, short)]
+    quiet: bool,
+
+    #[command(flatten)]
+    job: Job,
+}
+
+impl Run {
+    pub fn execute(self, path: &Path) -> anyhow::Result<ExitCode> {
+        let (watch, progress) = (Watch::default(), Progress::new());
+        let line = progress.clone();
+        let notify = Box::new(move |notice: &str| {
+            line.make_way(true);
+            output::warn(notice);
+        });
+        let loaded = self.job.load(pwb_store::files_of(path), watch.clone(), notify);
+        let loaded = loaded.inspect_err(|error| self.store_failure(path, error))?;
+        // Opened before the run, so that a long one is not wasted on a file that cannot take it.
+        let mut db = Database::create_or_open(path)?;
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            signal_hook::flag::register_usize(signal, watch.signal.clone(), signal as usize)?;
+        }
+
+        let ticker = (!self.quiet).then(|| progress.start(watch.instructions));
+        let (run, profile) = loaded.run();
+        drop(ticker);
+        if let Some(message) = &run.message {
+            output::warn_with_details(message);
+        }
+        let id = db.insert(&run, &profile).context("the run could not be stored")?;
+        if !self.quiet {
+            output::inform(&pwb_report::summary(&db, id, &crate::implied_db(), output::error_style())?);
+        }
+        Ok(ExitCode::from(run.exit_code as u8))
+    }
+
+    /// Stores a run that could not start, if its name was chosen or is in use: a name must not lead to an older run.
+    fn store_failure(&self, path: &Path, error: &anyhow::Error) {
+        let run = NewRun { message: Some(format!("{error:#}")), ..self.job.describe() };
+        if self.job.name.is_some() || Database::open(path).and_then(|db| db.find(Some(&run.name))).is_ok() {
+            // The reason for the failure matters more than one for not storing it.
+            let _ = Database::create_or_open(path).and_then(|mut db| db.insert(&run, &Profile::default()));
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! Runs one guest from start to end, and describes the run for the database.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+use std::{env, fs};
+
+use anyhow::Context;
+use pwb_counters::MODEL_VERSION;
+use pwb_counters::profile::Profile;
+use pwb_emu::{Halt, MEMORY_LIMIT, Machine, Pacing, Watch};
+use pwb_linux::{End, Kernel};
+use pwb_objects::Program;
+use pwb_store::{Input, NewRun, Param, Status};
+
+use crate::chip::{self, Chip, ChipOptions, key_and_value};
+use crate::{FAILURE, LIMIT_REACHED};
+
+/// What to run and how.
+#[derive(clap::Args, Clone)]
+pub struct Job {
+    #[command(flatten)]
+    chip: ChipOptions,
+
+    /// A label to find the run by [default: the program's file name]
+    #[arg(long)]
+    pub name: Option<String>,
+
+    /// A label to query by, stored in run_params
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    tag: Vec<(String, String)>,
+
+    /// End the run after this many instructions, keeping what was counted
+    #[arg(long, value_name = "N", help_heading = "Limits")]
+    max_instructions: Option<u64>,
+
+    /// End the run after this much real time, keeping what was counted
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
+    timeout: Option<Duration>,
+
+    /// Where the guest's loader and libraries are [default: / for x86-64, else Debian's cross sysroot]
+    #[arg(long, value_name = "DIR", help_heading = "The guest's world")]
+    sysroot: Option<PathBuf>,
+
+    /// Add a variable to the guest's small, fixed environment; without a value, take pwb's own
+    #[arg(long, value_name = "KEY[=VALUE]", help_heading = "The guest's world")]
+    env: Vec<OsString>,
+
+    /// Give the guest all of pwb's environment
+    #[arg(long, help_heading = "The guest's world")]
+    inherit_env: bool,
+
+    /// Vary the guest's random bytes
+    #[arg(long, value_name = "N", default_value_t = 0, help_heading = "The guest's world")]
+    seed: u64,
+
+    /// Let the standard streams look like a terminal instead of pipes
+    #[arg(long, help_heading = "The guest's world")]
+    tty: bool,
+
+    /// Let the guest read only this folder and the sysroot
+    #[arg(long, value_name = "DIR", help_heading = "The guest's world")]
+    confine: Option<PathBuf>,
+
+    /// Let the guest also write beneath this folder
+    #[arg(long, value_name = "DIR", help_heading = "The guest's world")]
+    allow_write: Vec<PathBuf>,
+
+    /// Whether the model gets a thread of its own; no count depends on it
+    #[arg(long, hide = true)]
+    model_thread: Option<bool>,
+
+    /// The instructions in a chunk of the trace; no count depends on it
+    #[arg(long, hide = true, value_parser = clap::value_parser!(u64).range(..=1 << 20))]
+    trace_chunk: Option<u64>,
+
+    /// A MIPS or x86 Linux program, and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_names = ["PROGRAM", "ARGS"], num_args = 1..)]
+    command: Vec<OsString>,
+}
+
+fn seconds(text: &str) -> anyhow::Result<Duration> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+/// A guest that is loaded and has not run yet.
+pub struct Loaded {
+    machine: Machine,
+    kernel: Kernel,
+    run: NewRun,
+    started: Instant,
+}
+
+impl Job {
+    /// The run as it is stored if it gets no further.
+    pub fn describe(&self) -> NewRun {
+        let mut words = self.command.iter().map(|word| word.to_string_lossy().into_owned());
+        let program = words.next().unwrap_or_default();
+        let file_name =
+            || Path::new(&program).file_name().map_or(program.clone(), |name| name.to_string_lossy().into());
+        let tags = self.tag.iter().map(|(key, value)| (key.clone(), Param::parse(value)));
+        NewRun {
+            name: self.name.clone().unwrap_or_else(file_name),
+            args: words.collect(),
+            arch: self.chip.arch.clone().unwrap_or_default(),
+            isa: None,
+            status: Status::Failed,
+            exit_code: FAILURE.into(),
+            message: None,
+            started: SystemTime::now(),
+            wall_time: Duration::ZERO,
+            model_version: MODEL_VERSION,
+            params: tags.collect(),
+            inputs: Vec::new(),
+            program,
+        }
+    }
+
+    /// Checks everything and loads the program. It may not write to `protected`.
+    pub fn load(&self, protected: Vec<PathBuf>, watch: Watch, notify: Box<dyn FnMut(&str)>) -> anyhow::Result<Loaded> {
+        let (started, mut run) = (Instant::now(), self.describe());
+        let program = self.find_program();
+        let isa = read_program(&program).with_context(|| program.display().to_string())?.isa;
+        let chip = self.chip.chip_for(&program, isa)?;
+        for (key, value) in self.parameters(&chip) {
+            let is_free = run.params.iter().all(|(tag, _)| *tag != key);
+            anyhow::ensure!(is_free, "--tag {key} would hide the run's own {key}; choose another key");
+            run.params.push((key, value));
+        }
+
+        let sysroot = self.sysroot.clone().unwrap_or_else(|| pwb_linux::default_sysroot(isa));
+        let mut pacing = self.model_thread.map_or_else(Pacing::default, Pacing::new);
+        pacing.chunk_instructions = self.trace_chunk.unwrap_or(pacing.chunk_instructions);
+        let options = pwb_emu::Options {
+            max_instructions: self.max_instructions,
+            timeout: self.timeout,
+            debug_roots: vec![sysroot, "/".into()],
+            pacing,
+            watch,
+        };
+        let mut machine = Machine::new(chip.build(isa)?, options).context("cannot reserve memory for the guest")?;
+        let options = pwb_linux::Options {
+            program,
+            args: self.command.clone(),
+            env: self.environment(),
+            sysroot: self.sysroot.clone(),
+            seed: self.seed,
+            tty: self.tty,
+            confine: self.confine.clone(),
+            allow_write: self.allow_write.clone(),
+            protected,
+        };
+        let kernel = Kernel::start(&mut machine, chip::abi(isa), options, notify)?;
+        Ok(Loaded { machine, kernel, run: NewRun { arch: chip.name, isa: Some(isa), ..run }, started })
+    }
+
+    /// A bare name is a file in the working folder, or else a command on the PATH.
+    fn find_program(&self) -> PathBuf {
+        let name = PathBuf::from(&self.command[0]);
+        let is_command = !name.is_file() && name.parent() == Some(Path::new(""));
+        let folders = env::var_os("PATH").filter(|_| is_command).unwrap_or_default();
+        let mut candidates = env::split_paths(&folders).map(|folder| folder.join(&name));
+        candidates.find(|path| path.is_file()).unwrap_or_else(|| name.clone())
+    }
+
+    fn parameters(&self, chip: &Chip) -> Vec<(String, Param)> {
+        let settings = chip.settings.iter().map(|setting| {
+            let value = setting.number().map_or_else(|| setting.to_string(), |number| number.to_string());
+            (setting.key, value)
+        });
+        let others = [("core", chip.core.name.to_owned()), ("seed", self.seed.to_string())];
+        settings.chain(others).map(|(key, value)| (key.to_owned(), Param::parse(&value))).collect()
+    }
+
+    /// Sorted, so that the order of options changes no address.
+    fn environment(&self) -> Vec<OsString> {
+        let mut variables: BTreeMap<OsString, OsString> = pwb_linux::default_env().into_iter().collect();
+        if self.inherit_env {
+            variables.extend(env::vars_os());
+        }
+        let mut variables: BTreeMap<Vec<u8>, OsString> = (variables.into_iter())
+            .map(|(key, value)| (key.as_encoded_bytes().to_vec(), [key, value].join("=".as_ref())))
+            .collect();
+        for option in &self.env {
+            let bytes = option.as_encoded_bytes();
+            match (bytes.iter().position(|&byte| byte == b'='), env::var_os(option)) {
+                (Some(end), _) => variables.insert(bytes[..end].to_vec(), option.clone()),
+                (None, Some(value)) => variables.insert(bytes.to_vec(), [option.clone(), value].join("=".as_ref())),
+                (None, None) => None,
+            };
+        }
+        variables.into_values().collect()
+    }
+}
+
+fn read_program(path: &Path) -> anyhow::Result<Program> {
+    anyhow::ensure!(fs::metadata(path)?.is_file(), "not a regular file");
+    Ok(Program::parse(&fs::read(path)?)?)
+}
+
+impl Loaded {
+    /// Runs the guest to its end, whatever that is.
+    pub fn run(mut self) -> (NewRun, Profile) {
+        let outcome = self.kernel.run(&mut self.machine);
+        let instructions = self.machine.instructions();
+        let profile = self.machine.finish();
+        let (status, exit_code, message) = match outcome.end {
+            End::Exited(code) => (Status::Exited, code.into(), None),
+            End::Signaled { signal, message } => (Status::Signaled, 128 + signal, Some(message)),
+            End::Halted { halt, backtrace } => {
+                let (status, exit_code, reason) = explain(halt, instructions);
+                (status, exit_code, Some(format!("{reason}\n{backtrace}")))
+            }
+        };
+        let inputs = outcome.inputs.into_iter().map(|(path, hash)| Input { path, hash }).collect();
+        (NewRun { status, exit_code, message, inputs, wall_time: self.started.elapsed(), ..self.run }, profile)
+    }
+}
+
+fn explain(halt: Halt, instructions: u64) -> (Status, i32, String) {
+    let limit = |what: String| (Status::Limit, LIMIT_REACHED.into(), format!("{what} ended the run"));
+    match halt {
+        Halt::InstructionLimit => limit(format!("--max-instructions, at {instructions},")),
+        Halt::Timeout => limit("--timeout".into()),
+        Halt::OutOfMemory => limit(format!("the limit of {} GiB of guest memory", MEMORY_LIMIT >> 30)),
+        Halt::Interrupted(signal) => {
+            let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
+            (Status::Interrupted, 128 + signal, format!("interrupted by {name}"))
+        }
+        Halt::Unsupported(instruction) => {
+            (Status::Failed, FAILURE.into(), format!("the emulator cannot run the instruction `{instruction}`"))
+        }
+    }
+}

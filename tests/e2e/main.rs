@@ -1,0 +1,12 @@
+//! End-to-end tests of the `pwb` binary, one module for each topic. They are one program, which is linked once.
+
+mod bad_input;
+mod call_graph;
+mod callgrind;
+mod determinism;
+mod endings;
+mod mips_counts;
+mod pipelines;
+mod rewriting;
+mod running;
+mod support;
