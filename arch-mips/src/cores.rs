@@ -52,7 +52,7 @@ const SETTINGS: &[(&str, [&str; 4], Domain, &str)] = &[
     ("branch.entries", ["512", "512", "512", "256"], Domain::Number(1, 1 << 20), "Counters in each table"),
     ("branch.return_stack", ["4", "4", "4", "8"], Domain::Number(0, 256), "Entries in the return stack"),
     ("branch.targets", ["0", "0", "0", "64"], Domain::Number(0, 1 << 16), "Remembered targets of computed jumps"),
-    ("branch.penalty", ["5", "4", "5", "10"], CYCLES, "Cycles lost to a wrong prediction"),
+    ("branch.penalty", ["5", "4", "5", "12"], CYCLES, "Cycles lost to a wrong prediction"),
     ("branch.penalty_mips16", ["2"; 4], CYCLES, "Cycles more in MIPS16 code"),
     ("pipeline.issue_queue", ["0", "0", "0", "6"], ISSUE_QUEUE,
         "Instructions that can wait for each of two pipes, or 0 for one pipe in order"),

@@ -270,10 +270,11 @@ fn exits(block: &Arc<Block>, branch: Option<Branch>) -> Vec<Path> {
         Condition::Tested => vec![path(steps, operands, not_taken), taken],
         Condition::Likely => vec![path(steps - 1, earlier_operands, not_taken), taken],
         Condition::Counted => vec![path(steps, earlier_operands, not_taken), taken],
+        // The first test is taken when it leaves, and the second when it repeats, as Callgrind's predictor sees them.
         Condition::CountedAndTested => vec![
-            path(steps, earlier_operands, not_taken),
-            path(steps, operands, Exit { decisions: &[true, false], ..not_taken }),
-            path(steps, operands, Exit { decisions: &[true, true], ..taken.exit }),
+            path(steps, earlier_operands, Exit { decisions: &[true], ..not_taken }),
+            path(steps, operands, Exit { decisions: &[false, false], ..not_taken }),
+            path(steps, operands, Exit { decisions: &[false, true], ..taken.exit }),
         ],
     }
 }

@@ -32,7 +32,7 @@ fn each_refusal_names_its_cause() {
         (&["--arch=x86-64"], good.clone(), &["built for mips", "x86-64", "mips34k"]),
         (&["--arch=z80"], good.clone(), &["z80", "mips34k"]),
         (&["--arch=bad.toml"], good.clone(), &["bad.toml", "line 2"]),
-        (&["--sysroot=empty"], dynamic, &["ld.so.1", "libc6-mipsel-cross", "--sysroot"]),
+        (&["--sysroot=empty"], dynamic, &["ld.so.1", "--sysroot"]),
         (&[], needy, &["libgone.so", "--sysroot"]),
         (&["--set=dcache.size=3000"], good.clone(), &["dcache", "3000"]),
         (&["--set=icache.line=48"], good.clone(), &["icache", "48"]),

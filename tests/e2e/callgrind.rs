@@ -117,12 +117,14 @@ fn the_artefacts_of_callgrinds_translation_are_not_copied() {
         let body = format!(
             "mov esp, offset top; call test; jmp finish
             .type test, @function; test: {instruction}; ret; .size test, . - test
-            .bss; .balign 64; .skip 512; top: .skip 8"
+            .data; .balign 64; .skip 512; top: .skip 8"
         );
         let program = bench.assemble(isa, &body, &[]);
         let count = |counts: &Counts, event: &str| counts.get(&("test".into(), event.into())).copied().unwrap_or(0);
         let counts = |counts| ["loads", "stores", "branches"].map(|event| count(&counts, event));
         assert_eq!(counts(by_pwb(&bench, &program, DEFAULT)), ours, "{isa} {instruction}");
+        // On i386 its bit test also loads the register back.
+        let theirs = if (isa, instruction) == (Isa::I386, cases[0].0) { [3, 1, 0] } else { theirs };
         assert_eq!(counts(by_callgrind(&bench, &program, DEFAULT)), theirs, "{isa} {instruction}");
     }
 }

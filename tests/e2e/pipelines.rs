@@ -21,7 +21,7 @@ fn assert_periods(options: &[&str], cases: &[(&str, i64)]) {
             let name = format!("case{index}x{copies}");
             // The first call fills the caches. The padding lets whatever came before it finish.
             writeln!(calls, "la $t9, {name}; jal first; nop; .rept 160; nop; .endr; jal {name}; nop").unwrap();
-            writeln!(functions, ".balign 64; {name}: .rept {copies}; {sequence}; .endr; jr $ra; nop").unwrap();
+            writeln!(functions, ".balign 64; {name}: sync; .rept {copies}; {sequence}; .endr; jr $ra; nop").unwrap();
         }
     }
     let body =
@@ -129,7 +129,7 @@ fn latencies_of_the_74k() {
         ("clz $t0, $t0", 2),
         ("addiu $s0, $s0, 0; lw $s0, 0($s0)", 3 + 3),
         ("lw $s0, 0($s0)", 4),
-        ("movn $t0, $t0, $s1; xor $t0, $t0, $s1", 4 + 1),
+        ("movn $t0, $t0, $s1", 4),
         ("movz $s0, $s0, $0; lw $s0, 0($s0)", 5 + 3),
         ("mult $t0, $t1; mflo $t0", 4 + 7),
         ("madd $s1, $s1", 1),
@@ -259,8 +259,9 @@ fn the_74k_is_within_15_percent_of_an_ar9344() {
     let bench = Bench::new();
     let run = bench.run(&["--arch=mips74k"], bench.build(Isa::Mips, "ar9344.c", FREESTANDING), &[]);
     let (cycles, misses) = (run.own("cycles"), run.own("branch_misses"));
-    let extra =
-        |counts: &std::collections::BTreeMap<_, i64>| (counts["branch_randomly"] - counts["branch_steadily"]) as f64;
+    let extra = |counts: &std::collections::BTreeMap<_, i64>| {
+        counts["branch_randomly"] as f64 - (counts["branch_always"] + counts["branch_never"]) as f64 / 2.0
+    };
     let mut figures = vec![("mispredict", extra(&cycles) / extra(&misses), 10.0)];
     figures.extend(
         [

@@ -31,7 +31,7 @@ NOINLINE void *link_randomly(int bits) {
     return warm_up(&memory[shuffle(0, bits)]);
 }
 
-#define CHASE(name) \
+#define CHASE(name)                                                                                                    \
     __attribute__((noipa)) void *name(void *at) { return chase(at); }
 CHASE(chase_16k)
 CHASE(chase_64k)
@@ -51,11 +51,11 @@ NOINLINE unsigned chase_indexes(volatile unsigned *table, unsigned at) {
 }
 
 /* Passes over 128 KiB, which the TLB covers and the cache does not. */
-#define SWEEP(name, stride, access) \
-    __attribute__((noipa)) void name(volatile unsigned *start) { \
-        for (int pass = 0; pass < STEPS * stride / (128 << 10); pass++) \
-            for (volatile unsigned *at = start; at < start + (128 << 10) / 4; at += 8 * stride / 4) \
-                _Pragma("GCC unroll 8") for (int i = 0; i < 8; i++) access(at[i * stride / 4]); \
+#define SWEEP(name, stride, access)                                                                                    \
+    __attribute__((noipa)) void name(volatile unsigned *start) {                                                       \
+        for (int pass = 0; pass < STEPS * stride / (128 << 10); pass++)                                                \
+            for (volatile unsigned *at = start; at < start + (128 << 10) / 4; at += 8 * stride / 4)                    \
+                _Pragma("GCC unroll 8") for (int i = 0; i < 8; i++) access(at[i * stride / 4]);                        \
     }
 #define READ(word) (void)word
 #define WRITE(word) word = 0
@@ -76,28 +76,29 @@ NOINLINE void read_cached(volatile unsigned *start) {
     }
 }
 
-NOINLINE void fill_outcomes(unsigned mask) {
+NOINLINE void fill_outcomes(unsigned mask, unsigned base) {
     for (unsigned i = 0, random = 1; i < 16384; i++) {
         random = random * 1664525 + 1013904223;
-        ((volatile char *)memory)[i] = random >> 31 & mask;
+        ((volatile char *)memory)[i] = base + (random >> 31 & mask);
     }
 }
 
 /* Each outcome is loaded a step ahead, so that the branch does not wait for it. */
-#define FOLLOW(name) \
-    __attribute__((noipa)) void name(volatile char *outcomes) { \
-        for (unsigned i = 0, outcome = 0; i < STEPS; i++) { \
-            unsigned next = outcomes[i % 16384]; \
-            __asm__ volatile(".set push; .set noreorder; beqz %0, 1f; nop; nop; 1: .set pop" ::"r"(outcome)); \
-            outcome = next; \
-        } \
+#define FOLLOW(name)                                                                                                   \
+    __attribute__((noipa)) void name(volatile char *outcomes) {                                                        \
+        for (unsigned i = 0, outcome = 0; i < STEPS; i++) {                                                            \
+            unsigned next = outcomes[i % 16384];                                                                       \
+            __asm__ volatile(".set push; .set noreorder; beqz %0, 1f; nop; nop; 1: .set pop" ::"r"(outcome));          \
+            outcome = next;                                                                                            \
+        }                                                                                                              \
     }
-FOLLOW(branch_steadily)
+FOLLOW(branch_always)
+FOLLOW(branch_never)
 FOLLOW(branch_randomly)
 
 int main(void) {
-    void *(*const chases[])(void *) = {chase_16k,  0,        chase_64k, chase_128k, chase_256k, chase_512k,
-                                       chase_1m,   0,        chase_4m,  0,          chase_16m};
+    void *(*const chases[])(void *) = {chase_16k, 0, chase_64k, chase_128k, chase_256k, chase_512k,
+                                       chase_1m,  0, chase_4m,  0,          chase_16m};
     for (int i = 0; i < 11; i++)
         if (chases[i])
             chases[i](link_randomly(12 + i));
@@ -111,9 +112,11 @@ int main(void) {
     write_words((void *)memory);
     read_cached((void *)memory);
     chase_indexes((void *)memory, 0);
-    fill_outcomes(0);
-    branch_steadily((void *)memory);
-    fill_outcomes(1);
+    fill_outcomes(0, 0);
+    branch_always((void *)memory);
+    fill_outcomes(0, 1);
+    branch_never((void *)memory);
+    fill_outcomes(1, 0);
     branch_randomly((void *)memory);
     return 0;
 }

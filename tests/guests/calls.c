@@ -15,7 +15,7 @@ NOINLINE void work(int rounds) {
 
 NOINLINE void after(void) { work(1000), sink++; }
 
-NOINLINE int fib(int n) { return n < 2 ? n : (sink++, fib(n - 1)) + fib(n - 2) + (sink & 0); }
+NOINLINE int fib(int n) { return sink = n < 2 ? n : fib(n - 1) + fib(n - 2); }
 
 NOINLINE int odd(int n);
 NOINLINE int even(int n) { return n == 0 ? 1 : odd(n - 1); }
