@@ -7,6 +7,8 @@ mod frames;
 mod region;
 mod shared;
 mod space;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
