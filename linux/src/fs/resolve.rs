@@ -123,7 +123,7 @@ impl View {
             Walk { view: self, process, last, at: start.clone(), ahead: Vec::new(), links: 0 }.run(path, may_pass)
         };
         if path.is_relative() && !base.is_in_sysroot() {
-            return walk(base, path);
+            return if base.is_removed() { Err(Errno::NOENT) } else { walk(base, path) };
         }
         let path = base.guest.join(path);
         // The temporary folder is always the host's, though a sysroot may have an empty one.

@@ -37,7 +37,8 @@ pub enum Change {
 
 /// Why a change is refused.
 pub enum Denial {
-    Outside,
+    /// With the folder that would have to be allowed.
+    Outside(PathBuf),
     Protected,
     Unreadable,
     Synthetic,
@@ -45,14 +46,13 @@ pub enum Denial {
 
 impl Denial {
     pub fn explain(&self, found: &Found) -> String {
-        let Place { guest, host } = &found.place;
         let why = match self {
-            Self::Outside => format!("--allow-write {:?} would allow it", host.parent().unwrap_or(host)),
+            Self::Outside(folder) => format!("--allow-write {folder:?} would allow it"),
             Self::Protected => "pwb's results depend on it".into(),
             Self::Unreadable => "it is outside --confine".into(),
             Self::Synthetic => "it is not a file of the host".into(),
         };
-        format!("the program may not change {guest:?}: {why}")
+        format!("the program may not change {:?}: {why}", found.place.guest)
     }
 }
 
@@ -152,12 +152,13 @@ impl Sandbox {
         if synthetic::covers(&found.place.guest) {
             return Err(Denial::Synthetic);
         }
-        let folder = if change == Change::Contents { path } else { path.parent().unwrap_or(path) };
+        let is_inside = change == Change::Contents && found.kind() == FileType::Directory;
+        let folder = if is_inside { path } else { path.parent().unwrap_or(path) };
         let guarded = if change == Change::Contents { &self.protected.tops } else { &self.protected.approaches };
         if guarded.contains(path) || matches!(&found.node, Node::Host(stat) if self.is_protected(stat)) {
             Err(Denial::Protected)
         } else if !self.folders.holds(folder) && !self.arguments.holds(path) {
-            Err(Denial::Outside)
+            Err(Denial::Outside(folder.to_owned()))
         } else if change == Change::Alias && !self.may_read(path) {
             Err(Denial::Unreadable)
         } else {
