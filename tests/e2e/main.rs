@@ -3,10 +3,13 @@
 mod bad_input;
 mod call_graph;
 mod callgrind;
+mod debian;
 mod determinism;
 mod endings;
 mod mips_counts;
 mod pipelines;
 mod rewriting;
 mod running;
+mod sandbox;
 mod support;
+mod syscalls;
