@@ -13,7 +13,7 @@ use pwb_counters::{ContextId, FunctionId};
 use rustc_hash::FxHashMap;
 
 use crate::inlined::Frames;
-use crate::lists::{Cost, ListId, Lists, Slots};
+use crate::lists::{Cost, ListId, Lists};
 use crate::tree::{self, Node};
 
 /// The two costs of something that contains or calls other things.
@@ -32,7 +32,6 @@ pub struct ScopeCosts {
 
 /// The figures of a run. Maps are in the order of their tables' keys.
 pub struct Costs<'a> {
-    pub slots: Slots,
     pub lists: Lists,
     pub total: Cost,
     pub scopes: Vec<ScopeCosts>,
@@ -48,20 +47,18 @@ pub struct Costs<'a> {
 
 impl<'a> Costs<'a> {
     pub fn of(profile: &'a Profile) -> Self {
-        let slots = Slots::of(profile);
         let mut sums = Sums::default();
-        let scopes = profile.scopes.iter().map(|scope| sums.add_scope(scope, &profile.code, &slots)).collect();
+        let scopes = profile.scopes.iter().map(|scope| sums.add_scope(scope, &profile.code)).collect();
         let Sums { mut lists, total, threads, functions, calls, frames } = sums;
         let inlined = frames.by_name(&profile.code);
         Self {
-            threads: threads.into_iter().map(|(thread, cost)| (thread, lists.intern(&cost))).collect(),
+            threads: threads.into_iter().map(|(thread, cost)| (thread, lists.intern(cost.cells()))).collect(),
             functions: functions
                 .into_iter()
                 .map(|(id, (calls, costs))| (id, (calls, costs.intern(&mut lists))))
                 .collect(),
-            calls: calls.into_iter().map(|(pair, (count, cost))| (pair, (count, lists.intern(&cost)))).collect(),
+            calls: calls.into_iter().map(|(pair, (count, cost))| (pair, (count, lists.intern(cost.cells())))).collect(),
             inlined: inlined.into_iter().map(|(key, costs)| (key, costs.intern(&mut lists))).collect(),
-            slots,
             lists,
             total,
             scopes,
@@ -71,7 +68,7 @@ impl<'a> Costs<'a> {
 
 impl OwnAndInclusive {
     fn intern(&self, lists: &mut Lists) -> OwnAndInclusive<ListId> {
-        OwnAndInclusive { own: lists.intern(&self.own), inclusive: lists.intern(&self.inclusive) }
+        OwnAndInclusive { own: lists.intern(self.own.cells()), inclusive: lists.intern(self.inclusive.cells()) }
     }
 }
 
@@ -90,10 +87,10 @@ struct Sums {
 type Functions = FxHashMap<FunctionId, OwnAndInclusive>;
 
 impl Sums {
-    fn add_scope(&mut self, scope: &Scope, code: &Code, slots: &Slots) -> ScopeCosts {
+    fn add_scope(&mut self, scope: &Scope, code: &Code) -> ScopeCosts {
         let mut functions = Functions::default();
-        let instructions = self.add_instructions(scope, code, slots, &mut functions);
-        let contexts = self.add_contexts(scope, slots, &mut functions);
+        let instructions = self.add_instructions(scope, code, &mut functions);
+        let contexts = self.add_contexts(scope, &mut functions);
         for call in &scope.calls {
             let caller = code.instructions[call.site.index()].function;
             self.calls.entry((caller, call.callee)).or_default().0 += call.count;
@@ -111,44 +108,35 @@ impl Sums {
         }
         self.total.add(&total);
         self.threads.entry((scope.pid, scope.tid)).or_default().add(&total);
-        ScopeCosts { total: self.lists.intern(&total), instructions, contexts }
+        ScopeCosts { total: self.lists.intern(total.cells()), instructions, contexts }
     }
 
-    fn add_instructions(
-        &mut self,
-        scope: &Scope,
-        code: &Code,
-        slots: &Slots,
-        functions: &mut Functions,
-    ) -> Vec<ListId> {
+    fn add_instructions(&mut self, scope: &Scope, code: &Code, functions: &mut Functions) -> Vec<ListId> {
         let mut lists = Vec::with_capacity(scope.instructions.len());
         for (row, id) in scope.instructions.iter().enumerate() {
             let instruction = &code.instructions[id.index()];
-            let cost = slots.cost(&scope.instruction_counts, row);
-            functions.entry(instruction.function).or_default().own.add(&cost);
+            let cells = || scope.instruction_counts.row(row);
+            functions.entry(instruction.function).or_default().own.add_cells(cells());
             if let Some(inline) = instruction.inline {
-                self.frames.add(instruction.function, inline, &cost);
+                self.frames.add(instruction.function, inline, cells());
             }
-            lists.push(self.lists.intern(&cost));
+            lists.push(self.lists.intern(cells()));
         }
         lists
     }
 
-    fn add_contexts(
-        &mut self,
-        scope: &Scope,
-        slots: &Slots,
-        functions: &mut Functions,
-    ) -> Vec<OwnAndInclusive<ListId>> {
+    fn add_contexts(&mut self, scope: &Scope, functions: &mut Functions) -> Vec<OwnAndInclusive<ListId>> {
         let nodes = scope.contexts.iter();
         let nodes: Vec<_> =
             nodes.map(|it| Node { parent: it.parent.map(ContextId::index), key: it.function }).collect();
         let outermost = tree::outermost(&nodes);
-        let own = |context| slots.cost(&scope.context_counts, context);
+        let own = |context| scope.context_counts.row(context);
         let mut lists = Vec::with_capacity(nodes.len());
         tree::for_each_subtree(&nodes, own, |context, subtree| {
-            lists
-                .push(OwnAndInclusive { own: self.lists.intern(&own(context)), inclusive: self.lists.intern(subtree) });
+            lists.push(OwnAndInclusive {
+                own: self.lists.intern(own(context)),
+                inclusive: self.lists.intern(subtree.cells()),
+            });
             if outermost[context] {
                 let Node { parent, key: function } = nodes[context];
                 functions.entry(function).or_default().inclusive.add(subtree);

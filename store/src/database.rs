@@ -143,3 +143,17 @@ pub fn files_of(path: &Path) -> Vec<PathBuf> {
     let names = std::iter::once(path).chain(target.as_deref());
     names.flat_map(|path| ["", "-journal", "-wal", "-shm"].map(|suffix| with_suffix(path, suffix))).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_disk_is_named() {
+        let folder = tempfile::tempdir().unwrap();
+        let db = Database::create_or_open(folder.path().join("pwb.db")).unwrap();
+        // SQLite reports this limit with the same code as a full disk.
+        let sql = "PRAGMA max_page_count = 1; CREATE TABLE large AS SELECT zeroblob(100000)";
+        assert!(matches!(db.attempt(|connection| connection.execute_batch(sql)), Err(Error::Full(_))));
+    }
+}

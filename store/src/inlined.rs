@@ -7,7 +7,7 @@ use pwb_counters::{FunctionId, InlineId};
 use rustc_hash::FxHashMap;
 
 use crate::costs::OwnAndInclusive;
-use crate::lists::Cost;
+use crate::lists::{Cell, Cost};
 use crate::tree::{self, Node};
 
 /// Collects the costs of inlined instructions.
@@ -18,8 +18,8 @@ pub struct Frames {
 }
 
 impl Frames {
-    pub fn add(&mut self, function: FunctionId, innermost: InlineId, cost: &Cost) {
-        self.own.entry((function, innermost)).or_default().add(cost);
+    pub fn add(&mut self, function: FunctionId, innermost: InlineId, cells: impl Iterator<Item = Cell>) {
+        self.own.entry((function, innermost)).or_default().add_cells(cells);
     }
 
     /// The sums by function and inlined name. Inclusive costs cover what was inlined in turn, but no real calls.
@@ -46,7 +46,7 @@ impl Frames {
 
         let outermost = tree::outermost(&nodes);
         let mut sums = BTreeMap::<_, OwnAndInclusive>::new();
-        let own = |index: usize| frames[index].1.clone();
+        let own = |index: usize| frames[index].1.cells();
         tree::for_each_subtree(&nodes, own, |index, subtree| {
             let sum = sums.entry(nodes[index].key).or_default();
             sum.own.add(&frames[index].1);

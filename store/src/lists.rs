@@ -1,73 +1,53 @@
-//! How a row of counts is stored: as a JSON array, which any SQLite client can index, kept once for all rows that are
-//! equal to it.
+//! How a row of counts is stored.
 //!
-//! A core may have 70 events, of which an instruction causes a handful, and the instructions of a block mostly have
-//! equal counts. So each run gives the first slots to the events that occur most often, and trailing zeros are left out.
+//! A core may have 70 events, of which an instruction causes a handful. So a row is a text that lists only the counts
+//! that are not zero, each after a letter for its event: `A12C3` is 12 of the first event and 3 of the third. Plain SQL
+//! reads one with `instr` and `CAST` (`raw_cells` in `schema/views.sql`). The instructions of a block mostly have equal
+//! counts, so each distinct list is stored once.
 
-use std::cmp::Reverse;
-
-use pwb_counters::profile::{Counts, Profile};
 use rustc_hash::FxHashMap;
 
-/// A count for each slot. Slots past the end are zero, and the last one is not.
+/// The letter of a run's first event. Those of the others follow it in Unicode, where none is a digit.
+const FIRST_LETTER: u32 = 'A' as u32;
+
+/// An event's position in its run, and a count that is not zero.
+pub type Cell = (usize, u64);
+
+/// A count for each event. Those past the end are zero.
 #[derive(Clone, Debug, Default)]
 pub struct Cost(Vec<u64>);
 
 impl Cost {
-    pub fn get(&self, slot: usize) -> u64 {
-        self.0.get(slot).copied().unwrap_or(0)
+    pub fn get(&self, event: usize) -> u64 {
+        self.0.get(event).copied().unwrap_or(0)
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = Cell> {
+        self.0.iter().copied().enumerate().filter(|&(_, count)| count != 0)
     }
 
     pub fn add(&mut self, other: &Self) {
-        self.combine(other, |ours, theirs| ours + theirs);
+        self.widen(other.0.len());
+        self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| *ours += theirs);
+    }
+
+    pub fn add_cells(&mut self, cells: impl Iterator<Item = Cell>) {
+        for (event, count) in cells {
+            self.widen(event + 1);
+            self.0[event] += count;
+        }
     }
 
     /// Raises each count that is below the other's.
     pub fn raise_to(&mut self, other: &Self) {
-        self.combine(other, u64::max);
+        self.widen(other.0.len());
+        self.0.iter_mut().zip(&other.0).for_each(|(ours, &theirs)| *ours = theirs.max(*ours));
     }
 
-    fn combine(&mut self, other: &Self, combine: impl Fn(u64, u64) -> u64) {
-        if self.0.len() < other.0.len() {
-            self.0.resize(other.0.len(), 0);
+    fn widen(&mut self, events: usize) {
+        if self.0.len() < events {
+            self.0.resize(events, 0);
         }
-        self.0.iter_mut().zip(&other.0).for_each(|(ours, &theirs)| *ours = combine(*ours, theirs));
-    }
-
-    /// Reads a stored list.
-    pub fn parse(list: &[u8]) -> serde_json::Result<Self> {
-        serde_json::from_slice(list).map(Self)
-    }
-}
-
-/// The slot of each event of a profile.
-pub struct Slots(Vec<usize>);
-
-impl Slots {
-    pub fn of(profile: &Profile) -> Self {
-        let mut rows_with = vec![0_usize; profile.events.len()];
-        for scope in &profile.scopes {
-            for row in 0..scope.instructions.len() {
-                scope.instruction_counts.row(row).for_each(|(event, _)| rows_with[event] += 1);
-            }
-        }
-        let mut events: Vec<usize> = (0..rows_with.len()).collect();
-        events.sort_by_key(|&event| Reverse(rows_with[event]));
-        let mut slots = vec![0; events.len()];
-        events.iter().enumerate().for_each(|(slot, &event)| slots[event] = slot);
-        Self(slots)
-    }
-
-    pub fn slot(&self, event: usize) -> usize {
-        self.0[event]
-    }
-
-    /// One row of a profile's counts.
-    pub fn cost(&self, counts: &Counts, row: usize) -> Cost {
-        let cells = || counts.row(row).map(|(event, count)| (self.0[event], count));
-        let mut cost = vec![0; cells().map(|(slot, _)| slot + 1).max().unwrap_or(0)];
-        cells().for_each(|(slot, count)| cost[slot] = count);
-        Cost(cost)
     }
 }
 
@@ -77,26 +57,55 @@ pub type ListId = u32;
 /// The distinct lists of a run.
 #[derive(Default)]
 pub struct Lists {
-    ids: FxHashMap<Box<[u8]>, ListId>,
-    text: Vec<u8>,
+    ids: FxHashMap<Box<str>, ListId>,
+    text: String,
 }
 
 impl Lists {
-    pub fn intern(&mut self, cost: &Cost) -> ListId {
+    pub fn intern(&mut self, cells: impl Iterator<Item = Cell>) -> ListId {
         self.text.clear();
-        serde_json::to_writer(&mut self.text, &cost.0).expect("writing numbers to memory cannot fail");
-        if let Some(&id) = self.ids.get(self.text.as_slice()) {
+        for (event, count) in cells {
+            self.text.push(char::from_u32(FIRST_LETTER + event as u32).expect("no core has 55,000 events"));
+            self.text.push_str(itoa::Buffer::new().format(count));
+        }
+        if let Some(&id) = self.ids.get(self.text.as_str()) {
             return id;
         }
         let id = self.ids.len() as ListId;
-        self.ids.insert(self.text.as_slice().into(), id);
+        self.ids.insert(self.text.as_str().into(), id);
         id
     }
 
-    /// The JSON text of each list, in the order of their ids.
-    pub fn texts(&self) -> Vec<&[u8]> {
-        let mut texts = vec![&[][..]; self.ids.len()];
+    /// Each list, in the order of their ids.
+    pub fn texts(&self) -> Vec<&str> {
+        let mut texts = vec![""; self.ids.len()];
         self.ids.iter().for_each(|(text, &id)| texts[id as usize] = text);
         texts
+    }
+}
+
+/// The count of each of a run's `events` in a stored list, unless it is damaged.
+pub fn parse(list: &str, events: usize) -> Option<Vec<u64>> {
+    let is_letter = |character: char| !character.is_ascii_digit();
+    let mut counts = vec![0; events];
+    for (letter, digits) in list.chars().filter(|&character| is_letter(character)).zip(list.split(is_letter).skip(1)) {
+        *counts.get_mut(u32::from(letter).checked_sub(FIRST_LETTER)? as usize)? = digits.parse().ok()?;
+    }
+    Some(counts)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_has_a_letter_before_each_count() {
+        let mut lists = Lists::default();
+        let rows: [&[Cell]; 4] = [&[(0, 12), (2, 3)], &[], &[(0, 12), (2, 3)], &[(131, u64::MAX)]];
+        assert_eq!(rows.map(|cells| lists.intern(cells.iter().copied())), [0, 1, 0, 2]);
+        assert_eq!(lists.texts(), ["A12C3", "", "Ä18446744073709551615"]);
+        assert_eq!(parse("A12C3", 4), Some(vec![12, 0, 3, 0]));
+        assert_eq!(parse("Ä7", 132).unwrap()[131], 7);
+        assert_eq!(["A", "E1", " 1"].map(|damaged| parse(damaged, 4)), [None, None, None]);
     }
 }

@@ -4,8 +4,7 @@ use pwb_counters::{ContextId, FunctionId};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Params, Row};
 
-use crate::lists::Cost;
-use crate::{Database, Error, Run, RunId, Status};
+use crate::{Database, Error, Run, RunId, Status, lists};
 
 /// An event of a run.
 #[derive(Clone, Debug)]
@@ -111,8 +110,8 @@ impl Database {
                 object: row.get(2)?,
                 file: row.get(3)?,
                 calls: row.get(4)?,
-                own: counts(row.get(5)?),
-                inclusive: counts(row.get(6)?),
+                own: counts(row, 5)?,
+                inclusive: counts(row, 6)?,
             })
         })
     }
@@ -126,7 +125,7 @@ impl Database {
             WHERE x.run_id = ? ORDER BY caller_id, callee_id";
         self.rows(sql, [run.0], |row| {
             let (caller, callee) = (FunctionId(row.get(0)?), FunctionId(row.get(1)?));
-            Ok(CallCost { caller, callee, count: row.get(2)?, inclusive: counts(row.get(3)?) })
+            Ok(CallCost { caller, callee, count: row.get(2)?, inclusive: counts(row, 3)? })
         })
     }
 
@@ -143,17 +142,19 @@ impl Database {
                 parent: row.get::<_, Option<u32>>(1)?.map(ContextId),
                 function: FunctionId(row.get(2)?),
                 calls: row.get(3)?,
-                own: measure(&counts(row.get(4)?)),
-                inclusive: measure(&counts(row.get(5)?)),
+                own: measure(&counts(row, 4)?),
+                inclusive: measure(&counts(row, 5)?),
             })
         })
     }
 
-    /// A function that puts a stored list in the order of the run's events.
-    fn counts_reader(&self, run: RunId) -> Result<impl Fn(Cost) -> Vec<u64>, Error> {
-        let sql = "SELECT slot FROM raw_events WHERE run_id = ? ORDER BY position";
-        let slots: Vec<usize> = self.rows(sql, [run.0], |row| row.get(0))?;
-        Ok(move |cost: Cost| slots.iter().map(|&slot| cost.get(slot)).collect())
+    /// A function that reads one of the run's lists from a column.
+    fn counts_reader(&self, run: RunId) -> Result<impl Fn(&Row<'_>, usize) -> rusqlite::Result<Vec<u64>>, Error> {
+        let events = self.totals(run)?.len();
+        Ok(move |row: &Row<'_>, column: usize| {
+            let damaged = || FromSqlError::Other("a list of counts is damaged".into()).into();
+            lists::parse(row.get_ref(column)?.as_str()?, events).ok_or_else(damaged)
+        })
     }
 
     pub(crate) fn rows<T>(
@@ -189,11 +190,5 @@ impl FromSql for Status {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         let name = value.as_str()?;
         Self::ALL.into_iter().find(|status| status.name() == name).ok_or(FromSqlError::InvalidType)
-    }
-}
-
-impl FromSql for Cost {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        Self::parse(value.as_bytes()?).map_err(|error| FromSqlError::Other(error.into()))
     }
 }

@@ -7,7 +7,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashSet;
 
-use crate::lists::Cost;
+use crate::lists::{Cell, Cost};
 
 /// A node, in a slice where parents come before their children.
 #[derive(Clone, Copy)]
@@ -46,12 +46,16 @@ pub fn outermost<K: Copy + Eq + Hash>(nodes: &[Node<K>]) -> Vec<bool> {
 }
 
 /// Calls `visit` with each node's index and the cost of its subtree, from the last node to the first.
-pub fn for_each_subtree<K>(nodes: &[Node<K>], own: impl Fn(usize) -> Cost, mut visit: impl FnMut(usize, &Cost)) {
+pub fn for_each_subtree<K, Cells: Iterator<Item = Cell>>(
+    nodes: &[Node<K>],
+    own: impl Fn(usize) -> Cells,
+    mut visit: impl FnMut(usize, &Cost),
+) {
     // Only nodes between their last child's visit and their own take any room.
     let mut of_children = vec![Cost::default(); nodes.len()];
     for (index, node) in nodes.iter().enumerate().rev() {
         let mut subtree = std::mem::take(&mut of_children[index]);
-        subtree.add(&own(index));
+        subtree.add_cells(own(index));
         visit(index, &subtree);
         if let Some(parent) = node.parent {
             of_children[parent].add(&subtree);

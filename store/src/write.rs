@@ -94,13 +94,12 @@ impl Writer<'_> {
     fn events(&self) -> Result<()> {
         let accuracies: Vec<String> = self.profile.events.iter().map(|event| event.accuracy.to_string()).collect();
         let events = self.profile.events.iter().zip(&accuracies).enumerate().map(|(position, (event, accuracy))| {
-            let slot = self.costs.slots.slot(position);
-            let total = self.costs.total.get(slot);
-            row![event.name, position, slot, total, event.callgrind, accuracy.as_str(), event.meaning]
+            let total = self.costs.total.get(position);
+            row![event.name, position, total, event.callgrind, accuracy.as_str(), event.meaning]
         });
         self.tables.append("raw_events", events)?;
         let lists = self.costs.lists.texts().into_iter().enumerate();
-        self.tables.append("raw_counts", lists.map(|(id, list)| row![id, ValueRef::Text(list)]))
+        self.tables.append("raw_counts", lists.map(|(id, list)| row![id, list]))
     }
 
     fn code(&self) -> Result<()> {

@@ -37,7 +37,6 @@ CREATE TABLE raw_events (
     run_id INTEGER NOT NULL,
     name TEXT NOT NULL,
     position INTEGER NOT NULL, -- in the core's own order
-    slot INTEGER NOT NULL, -- in the lists of raw_counts
     total INTEGER NOT NULL,
     callgrind TEXT,
     accuracy TEXT NOT NULL,
@@ -45,7 +44,7 @@ CREATE TABLE raw_events (
     PRIMARY KEY (run_id, name)
 ) WITHOUT ROWID;
 
--- Each distinct row of counts, as a JSON array indexed by slot, without its trailing zeros.
+-- Each distinct row of counts, as lists.rs describes.
 -- Columns named self_id, inclusive_id and counts_id refer to it.
 CREATE TABLE raw_counts (
     run_id INTEGER NOT NULL,
@@ -178,3 +177,21 @@ CREATE TABLE raw_threads (
     counts_id INTEGER NOT NULL,
     PRIMARY KEY (run_id, pid, tid)
 ) WITHOUT ROWID;
+
+-- Typical sizes, for the query planner. Without them it expects ten rows a run in every table, and reads them all rather
+-- than use an index. With them it also skips from run to run in an index when a query names no run.
+-- Each gives the rows of a table, then how many of them share the first one, two or more columns of the index.
+ANALYZE sqlite_master;
+INSERT INTO sqlite_stat1 VALUES
+    ('raw_runs', 'raw_runs_by_name', '10000 2'),
+    ('raw_params', 'raw_params', '300000 30 1'),
+    ('raw_events', 'raw_events', '300000 30 1'),
+    ('raw_functions', 'raw_functions', '10000000 1000 1'),
+    ('raw_functions', 'raw_functions_by_name', '10000000 1000 1'),
+    ('raw_scopes', 'raw_scopes', '100000 10 1'),
+    ('raw_instructions', 'raw_instructions', '500000000 50000 50 30 4 1 1'),
+    ('raw_contexts', 'raw_contexts', '100000000 10000 1'),
+    ('raw_call_sites', 'raw_call_sites', '50000000 5000 5 1 1 1'),
+    ('raw_calls', 'raw_calls', '40000000 4000 4 1'),
+    ('raw_calls', 'raw_calls_by_callee', '40000000 4000 4'),
+    ('raw_inlined', 'raw_inlined', '40000000 4000 4 1');

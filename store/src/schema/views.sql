@@ -1,26 +1,27 @@
 -- The views that users query. docs/database.md describes them.
 --
 -- None has a GROUP BY: SQLite would work it out for every run before applying a join or a subquery that picks one.
--- CROSS JOIN fixes the order of the loops, so that a search by name costs one index lookup a run.
+-- None has a CROSS JOIN: it would keep SQLite from starting with a table that the user joins on the right.
 -- The syntax is old on purpose, since a client that cannot parse one view cannot open the file.
 
--- One count from a row of counts. There is no row for an event that the run does not have.
+-- One count from a list. CAST reads the digits after the event's letter; if the letter is missing it starts at the
+-- list's first letter, and gives 0. There is no row for an event that the run does not have.
 CREATE VIEW raw_cells AS
-SELECT e.run_id, c.id, e.name AS event, coalesce(json_extract(c.list, '$[' || e.slot || ']'), 0) AS count
-FROM raw_events e CROSS JOIN raw_counts c ON c.run_id = e.run_id;
+SELECT e.run_id, c.id, e.name AS event,
+    CAST(substr(c.list, instr(c.list, char(unicode('A') + e.position)) + 1) AS INTEGER) AS count
+FROM raw_events e JOIN raw_counts c ON c.run_id = e.run_id;
 
 CREATE VIEW raw_named_functions AS
-SELECT r.id AS run_id, f.id, f.name, f.address, nullif(f.line, 0) AS line, f.calls, f.self_id, f.inclusive_id,
+SELECT f.run_id, f.id, f.name, f.address, nullif(f.line, 0) AS line, f.calls, f.self_id, f.inclusive_id,
     (SELECT path FROM raw_objects WHERE (run_id, id) = (f.run_id, f.object_id)) AS object,
     (SELECT text FROM raw_strings WHERE (run_id, id) = (f.run_id, f.file_id)) AS file
-FROM raw_runs r CROSS JOIN raw_functions f ON f.run_id = r.id;
+FROM raw_functions f;
 
 CREATE VIEW raw_named_calls AS
-SELECT r.id AS run_id, c.caller_id, caller.name AS caller, c.callee_id, callee.name AS callee, c.count, c.inclusive_id
-FROM raw_runs r
-CROSS JOIN raw_calls c ON c.run_id = r.id
-JOIN raw_functions caller ON caller.run_id = r.id AND caller.id = c.caller_id
-JOIN raw_functions callee ON callee.run_id = r.id AND callee.id = c.callee_id;
+SELECT c.run_id, c.caller_id, caller.name AS caller, c.callee_id, callee.name AS callee, c.count, c.inclusive_id
+FROM raw_calls c
+JOIN raw_functions caller ON caller.run_id = c.run_id AND caller.id = c.caller_id
+JOIN raw_functions callee ON callee.run_id = c.run_id AND callee.id = c.callee_id;
 
 CREATE VIEW runs AS
 SELECT id, name, program, args, args_json, arch, isa, status, exit_code, message,
@@ -28,7 +29,7 @@ SELECT id, name, program, args, args_json, arch, isa, status, exit_code, message
 FROM raw_runs;
 
 CREATE VIEW run_params AS
-SELECT r.id AS run_id, p.key, p.value FROM raw_runs r CROSS JOIN raw_params p ON p.run_id = r.id;
+SELECT run_id, key, value FROM raw_params;
 
 CREATE VIEW inputs AS
 SELECT run_id, path, hash FROM raw_inputs;
@@ -40,7 +41,7 @@ CREATE VIEW events AS
 SELECT run_id, name AS event, callgrind, accuracy, meaning FROM raw_events;
 
 CREATE VIEW totals AS
-SELECT r.id AS run_id, e.name AS event, e.total AS count FROM raw_runs r CROSS JOIN raw_events e ON e.run_id = r.id;
+SELECT run_id, name AS event, total AS count FROM raw_events;
 
 CREATE VIEW profile AS
 SELECT *,
@@ -84,7 +85,7 @@ CREATE VIEW function_events AS
 SELECT f.run_id, f.id AS function_id, f.name AS function, f.object, e.name AS event,
     (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.self_id, e.name)) AS self,
     (SELECT count FROM raw_cells WHERE (run_id, id, event) = (f.run_id, f.inclusive_id, e.name)) AS inclusive
-FROM raw_named_functions f CROSS JOIN raw_events e ON e.run_id = f.run_id;
+FROM raw_named_functions f JOIN raw_events e ON e.run_id = f.run_id;
 
 CREATE VIEW inlined_events AS
 SELECT f.run_id, f.id AS function_id, f.name AS function, f.object,
@@ -92,8 +93,8 @@ SELECT f.run_id, f.id AS function_id, f.name AS function, f.object,
     (SELECT count FROM raw_cells WHERE (run_id, id, event) = (i.run_id, i.self_id, e.name)) AS self,
     (SELECT count FROM raw_cells WHERE (run_id, id, event) = (i.run_id, i.inclusive_id, e.name)) AS inclusive
 FROM raw_named_functions f
-CROSS JOIN raw_inlined i ON i.run_id = f.run_id AND i.function_id = f.id
-CROSS JOIN raw_events e ON e.run_id = f.run_id;
+JOIN raw_inlined i ON i.run_id = f.run_id AND i.function_id = f.id
+JOIN raw_events e ON e.run_id = f.run_id;
 
 -- The first instruction of each line stands for the line.
 CREATE VIEW line_events AS
@@ -106,8 +107,8 @@ SELECT f.run_id, f.id AS function_id, f.name AS function, f.object,
         WHERE (j.run_id, j.function_id, j.file_id, j.line) = (i.run_id, i.function_id, i.file_id, i.line)
     ) AS count
 FROM raw_named_functions f
-CROSS JOIN raw_instructions i ON i.run_id = f.run_id AND i.function_id = f.id
-CROSS JOIN raw_events e ON e.run_id = f.run_id
+JOIN raw_instructions i ON i.run_id = f.run_id AND i.function_id = f.id
+JOIN raw_events e ON e.run_id = f.run_id
 WHERE (i.id, i.scope_id) = (
     SELECT j.id, j.scope_id FROM raw_instructions j
     WHERE (j.run_id, j.function_id, j.file_id, j.line) = (i.run_id, i.function_id, i.file_id, i.line)
@@ -119,15 +120,15 @@ SELECT f.run_id, s.part, s.pid, s.tid, f.id AS function_id, f.name AS function, 
     i.address, lower(hex(i.bytes)) AS bytes,
     (SELECT text FROM raw_strings WHERE (run_id, id) = (i.run_id, i.file_id)) AS file, nullif(i.line, 0) AS line,
     (
-        SELECT text FROM raw_inlines n CROSS JOIN raw_strings t ON t.run_id = n.run_id AND t.id = n.name_id
+        SELECT text FROM raw_inlines n JOIN raw_strings t ON t.run_id = n.run_id AND t.id = n.name_id
         WHERE (n.run_id, n.id) = (i.run_id, i.inline_id)
     ) AS inlined,
     e.name AS event,
     (SELECT count FROM raw_cells WHERE (run_id, id, event) = (i.run_id, i.counts_id, e.name)) AS count
 FROM raw_named_functions f
-CROSS JOIN raw_instructions i ON i.run_id = f.run_id AND i.function_id = f.id
-CROSS JOIN raw_scopes s ON s.run_id = f.run_id AND s.id = i.scope_id
-CROSS JOIN raw_events e ON e.run_id = f.run_id;
+JOIN raw_instructions i ON i.run_id = f.run_id AND i.function_id = f.id
+JOIN raw_scopes s ON s.run_id = f.run_id AND s.id = i.scope_id
+JOIN raw_events e ON e.run_id = f.run_id;
 
 CREATE VIEW context_events AS
 SELECT c.run_id, s.part, s.pid, s.tid, c.id AS context_id, c.parent_id, c.function_id, f.name AS function, f.object,
@@ -135,9 +136,9 @@ SELECT c.run_id, s.part, s.pid, s.tid, c.id AS context_id, c.parent_id, c.functi
     (SELECT count FROM raw_cells WHERE (run_id, id, event) = (c.run_id, c.self_id, e.name)) AS self,
     (SELECT count FROM raw_cells WHERE (run_id, id, event) = (c.run_id, c.inclusive_id, e.name)) AS inclusive
 FROM raw_contexts c
-CROSS JOIN raw_named_functions f ON f.run_id = c.run_id AND f.id = c.function_id
-CROSS JOIN raw_scopes s ON s.run_id = c.run_id AND s.id = c.scope_id
-CROSS JOIN raw_events e ON e.run_id = c.run_id;
+JOIN raw_named_functions f ON f.run_id = c.run_id AND f.id = c.function_id
+JOIN raw_scopes s ON s.run_id = c.run_id AND s.id = c.scope_id
+JOIN raw_events e ON e.run_id = c.run_id;
 
 CREATE VIEW calls AS
 SELECT run_id, caller_id, caller, callee_id, callee, count,
@@ -149,18 +150,18 @@ FROM raw_named_calls c;
 CREATE VIEW call_events AS
 SELECT c.run_id, c.caller_id, c.caller, c.callee_id, c.callee, e.name AS event,
     (SELECT count FROM raw_cells WHERE (run_id, id, event) = (c.run_id, c.inclusive_id, e.name)) AS inclusive
-FROM raw_named_calls c CROSS JOIN raw_events e ON e.run_id = c.run_id;
+FROM raw_named_calls c JOIN raw_events e ON e.run_id = c.run_id;
 
 CREATE VIEW call_sites AS
 SELECT f.run_id, s.part, s.pid, s.tid, c.caller_id, f.name AS caller, c.callee_id, callee.name AS callee, c.address,
     (SELECT text FROM raw_strings WHERE (run_id, id) = (c.run_id, c.file_id)) AS file, nullif(c.line, 0) AS line,
     c.count
 FROM raw_named_functions f
-CROSS JOIN raw_call_sites c ON c.run_id = f.run_id AND c.caller_id = f.id
-CROSS JOIN raw_functions callee ON callee.run_id = f.run_id AND callee.id = c.callee_id
-CROSS JOIN raw_scopes s ON s.run_id = f.run_id AND s.id = c.scope_id;
+JOIN raw_call_sites c ON c.run_id = f.run_id AND c.caller_id = f.id
+JOIN raw_functions callee ON callee.run_id = f.run_id AND callee.id = c.callee_id
+JOIN raw_scopes s ON s.run_id = f.run_id AND s.id = c.scope_id;
 
 CREATE VIEW thread_events AS
 SELECT t.run_id, t.pid, t.tid, e.name AS event,
     (SELECT count FROM raw_cells WHERE (run_id, id, event) = (t.run_id, t.counts_id, e.name)) AS count
-FROM raw_threads t CROSS JOIN raw_events e ON e.run_id = t.run_id;
+FROM raw_threads t JOIN raw_events e ON e.run_id = t.run_id;
