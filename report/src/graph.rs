@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use pwb_counters::FunctionId;
-use pwb_store::CallCost;
+use pwb_store::{CallCost, Status};
 
 use crate::number::counted;
 use crate::report::Page;
@@ -75,10 +75,11 @@ impl Side {
         };
         for &call in shown {
             let mut label = subject.label((self.far)(call));
-            // In a complete tree, only a call that was always recursive has no count of any event.
+            // In a whole run with a whole tree, only a call that was always recursive has no count of any event.
             let is_free = call.inclusive.iter().all(|&count| count == 0);
-            if call.caller == call.callee || (is_free && !subject.run.truncated) {
-                label.note = format!("{} (recursive)", label.note).trim_start().to_owned();
+            let is_whole = subject.run.status == Status::Exited && !subject.run.truncated;
+            if call.caller == call.callee || (is_free && is_whole) {
+                label.remark("(recursive)");
             }
             table.push(line(&[call], label));
         }

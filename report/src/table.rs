@@ -68,6 +68,13 @@ pub struct Label {
     pub bold: bool,
 }
 
+impl Label {
+    /// Adds to the note.
+    pub(crate) fn remark(&mut self, remark: &str) {
+        self.note = format!("{} {remark}", self.note).trim_start().to_owned();
+    }
+}
+
 macro_rules! cells_from {
     ($($type:ty => $variant:ident,)*) => {$(
         impl From<$type> for Cell {

@@ -107,7 +107,7 @@ impl<'a> Tree<'a> {
                 guides.push(if row.is_last_child { "  " } else { "│ " });
             }
             if row.hidden_children > 0 {
-                label.note = format!("{} (+{})", label.note, grouped(row.hidden_children)).trim_start().to_owned();
+                label.remark(&format!("(+{})", grouped(row.hidden_children)));
             }
             let share = self.subject.share(node.inclusive);
             table.push([node.inclusive.into(), share, node.own.into(), node.calls.into(), label.into()]);

@@ -24,6 +24,7 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub struct Sql {
     /// One or more statements [default: read from standard input]
+    #[arg(value_parser = query_parser, allow_hyphen_values = true)]
     query: Option<String>,
 
     #[command(flatten)]
@@ -47,4 +48,9 @@ fn read_query() -> anyhow::Result<String> {
         output::warn("type a query, then Ctrl-D on an empty line");
     }
     io::read_to_string(io::stdin()).context("cannot read the query from standard input")
+}
+
+/// A query may start with a `--` comment, but one line that starts so is a mistyped option.
+fn query_parser(word: &str) -> Result<String, &'static str> {
+    if word.starts_with('-') && !word.contains('\n') { Err("there is no such option") } else { Ok(word.to_owned()) }
 }

@@ -8,8 +8,11 @@ mod determinism;
 mod endings;
 mod mips_counts;
 mod pipelines;
+mod reading;
 mod rewriting;
 mod running;
+#[path = "../../store/tests/store/sample.rs"]
+mod sample;
 mod sandbox;
 mod support;
 mod syscalls;

@@ -186,7 +186,7 @@ pub fn new_run(name: &str) -> NewRun {
         program: "./demo".into(),
         args: vec!["30".into(), "two words".into()],
         arch: "mips34k".into(),
-        isa: Isa::Mips,
+        isa: Some(Isa::Mips),
         status: Status::Exited,
         exit_code: 0,
         message: None,
