@@ -48,7 +48,7 @@ fn cut_middle(name: &str, width: usize) -> String {
     }
     let start = take_columns(name.chars(), width / 3);
     let end = take_columns(name.chars().rev(), width.saturating_sub(start.width() + 1));
-    format!("{start}…{}", end.chars().rev().collect::<String>())
+    format!("{}…{}", start.trim_end_matches('…'), end.trim_end_matches('…').chars().rev().collect::<String>())
 }
 
 fn take_columns(characters: impl Iterator<Item = char>, columns: usize) -> String {
@@ -71,6 +71,7 @@ mod tests {
         assert_eq!(shorten(name, 59), "std::vector<int, std::allocator<…>>::push_back(int const&)");
         assert_eq!(shorten(name, 40), "std::vector<…>::push_back(…)");
         assert_eq!(shorten(name, 21), "std::ve…:push_back(…)");
+        assert_eq!(shorten(name, 25), "std::vec…>::push_back(…)");
     }
 
     #[test]

@@ -106,7 +106,9 @@ fn notes(functions: &[FunctionCost], program: &str) -> HashMap<FunctionId, Strin
         *by_name_and_file.entry((&it.name, &it.object, it.file.as_deref().map(file_name))).or_default() += 1;
     }
     let note = |it: &FunctionCost| {
-        let library = Some(file_name(&it.object)).filter(|object| *object != file_name(program)).map(String::from);
+        // A function with no symbol is already named after its object.
+        let is_news = |object: &&str| *object != file_name(program) && !it.name.starts_with(&format!("{object}+"));
+        let library = Some(file_name(&it.object)).filter(is_news).map(String::from);
         let source = match it.file.as_deref().map(file_name) {
             _ if by_name[&(&it.name, &it.object)] == 1 => None,
             Some(file) if by_name_and_file[&(&it.name, &it.object, Some(file))] == 1 => Some(file.to_owned()),

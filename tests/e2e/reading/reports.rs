@@ -142,10 +142,16 @@ fn a_very_deep_tree_has_short_lines() {
 fn namesakes_are_told_apart() {
     let mut profile = demo();
     profile.code.files.push("/src/other.c".into());
+    profile.code.functions[6].name = "libc.so.6+0x7000".into();
     profile.code.functions[1..4].iter_mut().for_each(|function| function.name = "init".into());
     profile.code.functions[1].line.as_mut().unwrap().file.0 = 1;
     let report = body(&bench_with(&profile), &[]);
-    assert!(["init [other.c]\n", "init [#2]\n", "init [#3]\n"].iter().all(|name| report.contains(name)), "{report}");
+    assert!(
+        ["init [other.c]\n", "init [#2]\n", "init [#3]\n", "libc.so.6+0x7000\n"]
+            .iter()
+            .all(|name| report.contains(name)),
+        "{report}"
+    );
 }
 
 #[test]
