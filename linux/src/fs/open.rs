@@ -48,8 +48,9 @@ impl Call<'_> {
     /// `new_mode` is given for a file that is to be made.
     fn open_host(&mut self, found: &Found, flags: u32, new_mode: Option<u32>) -> Reply<Rc<dyn FileObject>> {
         let (access, place) = (flags & O_ACCMODE, &found.place);
-        let (writes, reads) = (access != O_RDONLY || flags & O_TRUNC != 0, access != O_WRONLY && new_mode.is_none());
-        if writes || new_mode.is_some() {
+        let changes = access != O_RDONLY || flags & O_TRUNC != 0 || new_mode.is_some();
+        let reads = access != O_WRONLY && new_mode.is_none();
+        if changes {
             self.permit(found, if found.exists() { Change::Contents } else { Change::Entry })?;
         }
         let sandbox = &self.kernel.fs.sandbox;
@@ -59,10 +60,15 @@ impl Call<'_> {
             return Err(self.refuse_read(&place.guest));
         }
 
+        // Where every file may be read, a link that appears meanwhile does no harm.
+        let is_harmless = !changes && !sandbox.is_confined();
         let permissions = new_mode.map(|mode| self.new_permissions(mode, FileType::RegularFile));
-        let (parent, name) = place.entry()?;
-        let mode = Mode::from_raw_mode(permissions.unwrap_or(0));
-        let file = File::from(rustix::fs::openat(parent, name, host_flags(flags, found.exists()), mode)?);
+        let (host_flags, mode) = (host_flags(flags, found.exists()), Mode::from_raw_mode(permissions.unwrap_or(0)));
+        let file = File::from(if is_harmless {
+            rustix::fs::open(&place.host, host_flags, mode)
+        } else {
+            place.entry().and_then(|(parent, name)| rustix::fs::openat(parent, name, host_flags, mode))
+        }?);
         let stat = rustix::fs::fstat(&file)?;
         let kind = FileType::from_raw_mode(stat.st_mode);
         require(flags & O_PATH != 0 || (!is_special(kind) && !is_the_kernels(&file, &stat)?), Errno::ACCESS)?;
