@@ -24,7 +24,7 @@ use crate::{loader, syscalls};
 pub struct Outcome {
     /// How it ended.
     pub end: End,
-    /// The guest's path and the BLAKE3 hash, in hexadecimal, of each file that it read. Paths beneath the working folder
+    /// The guest's path and the hexadecimal BLAKE3 hash of each file that it read. Paths beneath the working folder
     /// are relative to it, and standard input is `/dev/stdin`.
     pub inputs: Vec<(String, String)>,
 }

@@ -30,7 +30,7 @@ pub struct Options {
     pub protected: Vec<PathBuf>,
 }
 
-/// The environment that a guest gets unless the user adds to it. It keeps the host's locale, time zone and dot files out.
+/// A guest's environment before the user adds to it. It keeps the host's locale, time zone and dot files out.
 pub fn default_env() -> Vec<(OsString, OsString)> {
     [("HOME", "/nonexistent"), ("LANG", "C"), ("PATH", "/usr/local/bin:/usr/bin:/bin"), ("TZ", "UTC0")]
         .map(|(key, value)| (key.into(), value.into()))
@@ -57,7 +57,7 @@ pub enum StartError {
     Invalid { path: PathBuf, cause: ProgramError },
     #[error("cannot load {}: {reason}", path.display())]
     Unloadable { path: PathBuf, reason: &'static str },
-    #[error("{} is built for {found}, not {wanted}; a program and its loader (see --sysroot) must match", path.display())]
+    #[error("{} is built for {found}, not {wanted}; give a --sysroot that suits the program", path.display())]
     WrongArchitecture { path: PathBuf, found: Isa, wanted: Isa },
     #[error("{} needs {missing:?}, which is not in the sysroot {}; {remedy}", needed_by.display(), sysroot.display())]
     Missing { missing: PathBuf, needed_by: PathBuf, sysroot: PathBuf, remedy: String },

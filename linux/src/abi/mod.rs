@@ -1,6 +1,6 @@
 //! What differs between architectures in the interface to Linux, as data.
 //!
-//! The kernel works with the numbers in [`generic`], which are also those of x86. An ABI lists where it departs from them.
+//! The kernel works with the numbers in [`generic`], which are also x86's. An ABI lists where it departs from them.
 
 pub mod generic;
 mod layout;

@@ -1,7 +1,7 @@
 //! What a guest is told about a file.
 //!
 //! Its type, size, permissions and modification time are input, and stay real. All else would differ between hosts, so
-//! it is made up: inodes are numbered in the order in which the guest meets them, and its own changes carry its own time.
+//! it is made up: inodes are numbered as the guest meets them, and its own changes carry its own time.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;

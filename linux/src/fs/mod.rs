@@ -1,7 +1,7 @@
 //! The guest's view of files.
 //!
 //! The host never interprets a path for a guest. [`resolve`] follows it, link by link, to a [`Place`] whose host path
-//! is free of links and dots. The [`sandbox`] judges that path, and the host is then reached by the same path with links
+//! is free of links and dots. The [`sandbox`] judges that path, and the host is then reached by it, with links
 //! refused. So no spelling of a path can lead anywhere but to the place that was judged.
 
 mod inode;

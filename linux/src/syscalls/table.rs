@@ -1,7 +1,7 @@
 //! Every system call of Linux 6.1.
 //!
 //! A row gives a call's name, its numbers on o32 (less 4000), i386 and x86-64, and its handler. A name among the
-//! handler's arguments takes the guest's next argument, as the type that the handler declares; braces hold a fixed value.
+//! handler's arguments takes the guest's next argument, as the handler types it; braces hold a fixed value.
 //! A call without a handler fails with `ENOSYS`, and the user is told its name.
 
 use super::Width::{Bits64, Long};
