@@ -17,6 +17,7 @@ use crate::notices::Notices;
 use crate::options::{Options, StartError};
 use crate::process::{FIRST_PID, Process, Tasks};
 use crate::signal::Signal;
+use crate::wait::{Wait, Woken};
 use crate::{loader, syscalls};
 
 /// How a run went.
@@ -59,6 +60,7 @@ pub struct Kernel {
     pub(crate) clock: Clock,
     pub(crate) random: blake3::OutputReader,
     pub(crate) notices: Notices,
+    pub(crate) woken: Woken,
     main: ThreadId,
 }
 
@@ -84,7 +86,8 @@ impl Kernel {
 
         let random = blake3::Hasher::new().update(&options.seed.to_le_bytes()).finalize_xof();
         let notices = Notices::new(notify);
-        let mut kernel = Self { abi, tasks, fs, console, clock: Clock::default(), random, notices, main };
+        let mut kernel =
+            Self { abi, tasks, fs, console, clock: Clock::default(), random, notices, woken: Woken::default(), main };
         loader::load(&mut Call::new(&mut kernel, machine, main), &options)?;
         Ok(kernel)
     }
@@ -132,7 +135,9 @@ impl Kernel {
                 }
                 Err(end) => return Err(end),
             };
-            call.thread().deadline = None;
+            let thread = call.thread();
+            (thread.deadline, thread.wait) = (None, Wait::default());
+            thread.signals.blocked = thread.signals.usual_mask.take().unwrap_or(thread.signals.blocked);
             call.finish(result);
             return call.take_signals();
         }
@@ -141,7 +146,7 @@ impl Kernel {
 
 /// Passes the time until a blocked call may get further. That takes no time on the host unless it waits for input.
 fn idle(call: &mut Call) -> Reply<()> {
-    let timeout = call.thread().deadline.map(|deadline| deadline.saturating_sub(call.now()));
+    let timeout = call.thread().wait.wake_time.take().map(|deadline| deadline.saturating_sub(call.now()));
     if call.kernel.console.take_awaited() && Console::wait_for_input(call, timeout.unwrap_or(Duration::MAX))? {
         return Ok(());
     }

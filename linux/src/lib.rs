@@ -17,6 +17,7 @@ mod options;
 mod process;
 mod signal;
 mod syscalls;
+mod wait;
 
 pub use abi::Abi;
 pub use kernel::{End, Kernel, Outcome};

@@ -15,6 +15,7 @@ use crate::call::Pointer;
 use crate::file::Descriptors;
 use crate::fs::SharedPlace;
 use crate::signal::{Actions, ThreadSignals};
+use crate::wait::Wait;
 
 /// The id of the first process. Its parent, which is not part of the run, has the one before.
 pub const FIRST_PID: u32 = 1000;
@@ -101,6 +102,7 @@ pub struct Thread {
     pub last_call: &'static str,
     /// When the call in which it is blocked times out.
     pub deadline: Option<Duration>,
+    pub wait: Wait,
 }
 
 impl Thread {

@@ -89,6 +89,8 @@ pub struct SignalStack {
 #[derive(Default)]
 pub struct ThreadSignals {
     pub blocked: SignalSet,
+    /// What `blocked` goes back to after a call that has a mask of its own.
+    pub usual_mask: Option<SignalSet>,
     /// Each with its cause.
     pub pending: BTreeMap<Signal, &'static str>,
     pub stack: SignalStack,
@@ -98,6 +100,14 @@ impl Call<'_> {
     /// Sends a signal to the caller. It takes effect when the call returns, or when the caller stops blocking it.
     pub fn raise(&mut self, signal: Signal, cause: &'static str) {
         self.thread().signals.pending.insert(signal, cause);
+    }
+
+    /// Whether a signal waits that must end a blocked call.
+    pub fn is_interrupted(&mut self) -> bool {
+        let signals = &self.thread().signals;
+        let open: Vec<_> =
+            signals.pending.keys().copied().filter(|signal| signal.bit() & signals.blocked == 0).collect();
+        open.into_iter().any(|signal| !self.process().actions.ignores(signal))
     }
 
     /// Acts on the pending signals that the caller does not block.

@@ -24,7 +24,7 @@ use crate::process::{Process, Thread};
 pub enum Failure {
     /// The guest gets this error.
     Error(Errno),
-    /// It has to wait, and has changed nothing. It is made again, from the same registers, when it may get further.
+    /// It has to wait, and is made again when it may get further. See [`crate::wait`].
     Blocked,
     /// The run must end.
     Halted(Halt),
@@ -105,20 +105,6 @@ impl<'a> Call<'a> {
     /// The time since the start of the run.
     pub fn now(&mut self) -> Duration {
         self.kernel.clock.elapsed(self.machine)
-    }
-
-    /// Blocks until `timeout` has passed since the call was first made, or without one for good.
-    pub fn wait_out(&mut self, timeout: Option<Duration>) -> Reply<()> {
-        const FOREVER: Duration = Duration::from_secs(1 << 32);
-        match timeout.filter(|&timeout| timeout < FOREVER) {
-            None => Err(Failure::Blocked),
-            Some(Duration::ZERO) => Ok(()),
-            Some(timeout) => {
-                let now = self.now();
-                let deadline = *self.thread().deadline.get_or_insert(now.saturating_add(timeout));
-                if now < deadline { Err(Failure::Blocked) } else { Ok(()) }
-            }
-        }
     }
 
     /// Gives up if the user or a limit has ended the run. For work on the host that may take long.

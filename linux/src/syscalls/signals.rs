@@ -31,6 +31,15 @@ impl Call<'_> {
         Ok(renumber(set, self.abi.constants.signals, |(generic, guest)| (guest, generic)))
     }
 
+    /// Blocks the set at `from`, if there is one, in place of the usual signals until the call is over.
+    pub(super) fn read_mask_for_call(&mut self, from: Pointer, size: u64) -> Reply<()> {
+        let Some(from) = from.given() else { return Ok(()) };
+        self.require_set_size(size)?;
+        let mask = self.read_signal_set(from)?;
+        self.mask_during_call(mask & !UNSTOPPABLE);
+        Ok(())
+    }
+
     fn write_signal_set(&mut self, to: Pointer, set: SignalSet) -> Reply<()> {
         let set = renumber(set, self.abi.constants.signals, |pair| pair);
         self.write_words(to, &self.set_words().map(|shift| (set >> shift) as u64).collect::<Vec<_>>())
