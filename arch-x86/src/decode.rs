@@ -5,10 +5,10 @@ use capstone::arch::x86::{ArchMode, ArchSyntax};
 use capstone::arch::{BuildsCapstone, BuildsCapstoneSyntax};
 use pwb_counters::trace::{Step, Transfer};
 use pwb_emu::arch::{Branch, Condition, Decoded, Decoder, Recorded};
+use pwb_emu::x86::Map::{Escaped, Plain};
+use pwb_emu::x86::Opcode;
 
 use crate::emulate::Special;
-use crate::opcode::Map::{Escaped, Plain};
-use crate::opcode::Opcode;
 use crate::operands;
 
 pub struct X86Decoder {

@@ -2,12 +2,12 @@
 
 use pwb_counters::trace::Step;
 use pwb_emu::arch::{Arch, Cause, Emulation, Exception, Hardware};
+use pwb_emu::x86::Map::{Escaped, Plain};
+use pwb_emu::x86::{Form, Opcode};
 use pwb_emu::{Cpu, FIRST_TLS_ENTRY, Fault, Register};
 
 use crate::cpuid::cpuid;
 use crate::decode::X86Decoder;
-use crate::opcode::Map::{Escaped, Plain};
-use crate::opcode::Opcode;
 
 const AX: Register = Register::General(0);
 const CX: Register = Register::General(1);
@@ -26,6 +26,8 @@ pub enum Special {
     /// Unicorn leaves its block in the middle for this.
     Pause,
     Fails(Fault),
+    /// An encoding that Unicorn should reject, and may not.
+    Rejected,
     Unsupported,
 }
 
@@ -54,6 +56,7 @@ impl Special {
             (Plain, 0x8e | 0xca | 0xcb | 0xcf) => Self::Unsupported,
             (Plain, 0xff) if !on_register && matches!(opcode.reg(), 3 | 5) => Self::Unsupported,
             (Escaped, 0x05 | 0x34 | 0xa1 | 0xa9 | 0xb2 | 0xb4 | 0xb5) => Self::Unsupported,
+            _ if matches!(Form::of(opcode), Some(Form::Unknown)) => Self::Rejected,
             _ => return None,
         })
     }
@@ -75,9 +78,7 @@ impl Arch for X86 {
                 // Single-stepping with the trap flag.
                 _ => Emulation::Unsupported,
             },
-            Cause::Exception(Exception::Fault(Fault::IllegalInstruction)) if self.exists(step, hardware) => {
-                Emulation::Unsupported
-            }
+            Cause::Exception(Exception::Fault(Fault::IllegalInstruction)) => self.reject(step, hardware),
             Cause::Exception(Exception::Fault(fault)) => Emulation::Fault(fault),
         }
     }
@@ -108,16 +109,20 @@ impl X86 {
             Special::LoadSegment => return load_segment(opcode, hardware.cpu()),
             Special::Pause => {}
             Special::Fails(fault) => return Emulation::Fault(fault),
+            Special::Rejected => return self.reject(step, hardware),
             Special::Unsupported => return Emulation::Unsupported,
         }
         Emulation::Done
     }
 
-    /// Whether some real processor runs an instruction that Unicorn has rejected.
-    fn exists(&self, step: &Step, hardware: &mut dyn Hardware) -> bool {
+    /// An instruction that does not run here is the guest's fault only if no real processor runs it either.
+    fn reject(&self, step: &Step, hardware: &mut dyn Hardware) -> Emulation {
         let mut bytes = [0; 15];
         let _ = hardware.space().read(step.address, &mut bytes);
-        X86Decoder { long_mode: self.long_mode }.text(&bytes, step.address).is_some_and(|text| !text.starts_with("ud"))
+        match (X86Decoder { long_mode: self.long_mode }).text(&bytes, step.address) {
+            Some(text) if !text.starts_with("ud") => Emulation::Unsupported,
+            _ => Emulation::Fault(Fault::IllegalInstruction),
+        }
     }
 }
 

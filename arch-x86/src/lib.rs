@@ -5,7 +5,6 @@ mod cores;
 mod cpuid;
 mod decode;
 mod emulate;
-mod opcode;
 mod operands;
 
 pub use abi::abi;

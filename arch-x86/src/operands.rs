@@ -2,17 +2,14 @@
 
 use pwb_counters::trace::OperandKind::{Load, Store};
 use pwb_emu::arch::Recorded;
-
-use crate::opcode::Map::{Escaped, Plain};
-use crate::opcode::Opcode;
+use pwb_emu::x86::Map::{Escaped, Plain};
+use pwb_emu::x86::{Form, Opcode};
 
 pub fn apply_callgrind_rules(opcode: &Opcode, operands: &mut Vec<Recorded>) {
-    match operands[..] {
-        // Unicorn moves an SSE register in two halves.
-        [low, high] if opcode.map != Plain && low.kind == high.kind && low.size == 8 => {
-            *operands = vec![Recorded { size: 16, ..low }];
-        }
-        [Recorded { kind: Load, .. }, store @ Recorded { kind: Store, .. }] if is_one_write(opcode) => {
+    match (Form::of(opcode).and_then(|form| form.access()), &operands[..]) {
+        // The engine makes a long access in pieces.
+        (Some(access), &[first, ..]) => *operands = vec![Recorded { kind: access.kind, size: access.size, ..first }],
+        (_, &[Recorded { kind: Load, .. }, store @ Recorded { kind: Store, .. }]) if is_one_write(opcode) => {
             *operands = vec![store];
         }
         _ => {}

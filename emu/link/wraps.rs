@@ -7,10 +7,10 @@ struct Target {
     wraps: &'static [&'static str],
 }
 
-const MIPS_WRAPS: &[&str] = &["cpu_mips_translate_address"];
+const MIPS_WRAPS: &[&str] = &["cpu_mips_translate_address", "float64_to_float32"];
 
 const TARGETS: [Target; 3] = [
-    Target { name: "x86_64", family: "i386", wraps: &[] },
+    Target { name: "x86_64", family: "i386", wraps: &["tcg_gen_code"] },
     Target { name: "mips", family: "mips", wraps: MIPS_WRAPS },
     Target { name: "mipsel", family: "mips", wraps: MIPS_WRAPS },
 ];

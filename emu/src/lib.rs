@@ -9,6 +9,7 @@ mod run;
 mod stop;
 mod translate;
 mod unicorn;
+pub mod x86;
 
 pub use cpu::{Cpu, FIRST_TLS_ENTRY, Register};
 pub use feed::Pacing;

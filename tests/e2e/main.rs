@@ -6,6 +6,7 @@ mod callgrind;
 mod debian;
 mod determinism;
 mod endings;
+mod instructions;
 mod mips_counts;
 mod pipelines;
 mod reading;

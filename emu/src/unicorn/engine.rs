@@ -161,7 +161,7 @@ impl Unicorn {
             }
             self.guest = Some(NonNull::from(&mut *guest).cast());
             RUNNING.set(self);
-            cpu_exec(uc, cpu);
+            target::run(uc, cpu);
             (guest.chunk.len, *fuel) = (((*cpu).icount_extra - start) as usize / 8, (*cpu).icount_budget);
         }
         self.guest = None;

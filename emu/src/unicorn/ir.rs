@@ -17,9 +17,29 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn input_count(&self) -> usize {
+        self.op.get().param1() as usize
+    }
+
     pub fn input(&self, index: usize) -> Temp {
         Temp(self.op.arg(self.op.get().param2() as usize + index))
     }
+
+    /// Makes it call another function with the same arguments.
+    pub fn redirect(&self, function: *const (), globals: Globals) {
+        let op = self.op.get();
+        let at = (op.param1() + op.param2()) as usize;
+        (op.args[at], op.args[at + 1]) = (function as u64, globals as u64);
+    }
+}
+
+/// What a helper does with the guest registers that TCG keeps in host registers. The values are TCG's call flags.
+#[derive(Clone, Copy)]
+pub enum Globals {
+    Changed = 0,
+    Untouched = 1,
+    /// It may also leave the block.
+    Read = 2,
 }
 
 impl Op {
@@ -116,7 +136,7 @@ pub struct Emitter {
 }
 
 impl Emitter {
-    fn emit(self, opcode: TCGOpcode, args: &[usize]) -> Op {
+    pub fn emit(self, opcode: TCGOpcode, args: &[usize]) -> Op {
         // SAFETY: the place is in this list, and each caller gives its opcode the arguments that `tcg-opc.h` lists.
         let op = Op(unsafe { tcg_op_insert_before(self.ir.0, self.before.0, opcode) });
         op.get().args.iter_mut().zip(args).for_each(|(to, &from)| *to = from as u64);
@@ -154,9 +174,13 @@ impl Emitter {
 
     /// Calls `function` with constant arguments, and puts its result in `result`, if there is one.
     pub fn call(self, result: Option<Temp>, function: *const (), arguments: &[u64]) {
-        let inputs = arguments.iter().map(|&value| self.constant(self.ir.temp(false), value));
-        let args: Vec<_> = result.into_iter().chain(inputs).map(|temp| temp.0).chain([function as usize, 0]).collect();
-        let op = self.emit(INDEX_op_call, &args);
+        let inputs: Vec<_> = arguments.iter().map(|&value| self.constant(self.ir.temp(false), value)).collect();
+        self.call_with(result, function, &inputs, Globals::Changed);
+    }
+
+    pub fn call_with(self, result: Option<Temp>, function: *const (), arguments: &[Temp], globals: Globals) {
+        let temps = result.iter().chain(arguments).map(|temp| temp.0);
+        let op = self.emit(INDEX_op_call, &temps.chain([function as usize, globals as usize]).collect::<Vec<_>>());
         op.get().set_param1(arguments.len() as u32);
         op.get().set_param2(result.is_some().into());
     }

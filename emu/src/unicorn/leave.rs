@@ -16,7 +16,8 @@ pub enum Left {
     OutOfFuel(Header),
     /// Between blocks, or while translating one.
     Fetch(BadAccess),
-    /// Inside a block, at an x86 store into that very block. It only has to run again.
+    /// Inside a block, at an instruction that only has to run again: an x86 store into that very block, or one that
+    /// needs the block translated for another mode.
     Rewritten,
     /// Inside a block.
     Instruction(Cause),
@@ -42,14 +43,23 @@ pub unsafe extern "C" fn on_empty_tank(header: u64) {
     unsafe { leave(Left::OutOfFuel(Header(header))) }
 }
 
-/// The arguments are those of the instruction's `insn_start`.
-pub unsafe extern "C" fn on_trap(first: u64, second: u64, third: u64) {
-    let mut state = [first, second, third].map(|word| word as target_ulong);
-    // SAFETY: called from translated code. Of the block, only the base of the code segment is read, which is zero.
+/// Leaves from the start of the instruction whose `insn_start` has these arguments.
+///
+/// # Safety
+/// As for [`leave`].
+pub unsafe fn leave_from(start: [u64; 3], why: Left) -> ! {
+    let mut state = start.map(|word| word as target_ulong);
+    // SAFETY: passed on to the caller. Of the block, only the base of the code segment is read, which is zero.
     unsafe {
         restore_state_to_opc(running().env(), &mut std::mem::zeroed(), state.as_mut_ptr());
-        leave(Left::Instruction(Cause::Trap))
+        leave(why)
     }
+}
+
+/// The arguments are those of the instruction's `insn_start`.
+pub unsafe extern "C" fn on_trap(first: u64, second: u64, third: u64) {
+    // SAFETY: called from translated code.
+    unsafe { leave_from([first, second, third], Left::Instruction(Cause::Trap)) }
 }
 
 /// Finds the block at the pc and enters it in the jump cache at `table`. Gives the host code to go on with.

@@ -4,8 +4,8 @@
 //! (<https://github.com/unicorn-engine/unicorn/issues/2272>). So the library stays as it is, bindgen reads its private
 //! headers, and the linker's `--wrap` puts functions of this module in front of a few of its own.
 //!
-//! Unicorn holds one copy of QEMU for each target, with types of its own. The files of this folder, this one and
-//! `jump_cache.rs` apart, are therefore compiled once for each target, with `mips.rs` or `x86.rs` as `target`.
+//! Unicorn holds one copy of QEMU for each target, with types of its own. The files of this folder, this one,
+//! `jump_cache.rs` and `mxcsr.rs` apart, are therefore compiled once for each target, with `mips` or `x86` as `target`.
 //!
 //! Unicorn leaves guest code by `longjmp`. No Rust frame that can be beneath such a jump may own a value with a
 //! destructor.
@@ -13,6 +13,7 @@
 #![allow(clippy::unnecessary_cast, clippy::clone_on_copy, reason = "the types differ between targets")]
 
 mod jump_cache;
+mod mxcsr;
 
 use std::any::Any;
 
@@ -40,6 +41,7 @@ macro_rules! target {
             }
 
             pub(super) mod engine;
+            #[allow(dead_code, reason = "each target uses a part")]
             mod ir;
             mod leave;
             mod pass;
@@ -50,9 +52,9 @@ macro_rules! target {
     };
 }
 
-target!(mips, "mips", "mips.rs");
-target!(mipsel, "mipsel", "mips.rs");
-target!(x86, "x86_64", "x86.rs");
+target!(mips, "mips", "mips/mod.rs");
+target!(mipsel, "mipsel", "mips/mod.rs");
+target!(x86, "x86_64", "x86/mod.rs");
 
 /// No instruction adds more words to the trace. The most is x86's `enter`, with 63 accesses.
 pub(crate) const WORDS_PER_INSTRUCTION: usize = 68;

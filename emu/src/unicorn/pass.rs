@@ -13,8 +13,8 @@ use super::sys::*;
 use super::{leave, target};
 use crate::arch::{Condition, Recorded, Source};
 use crate::translate::{Plan, Scan, TooLong};
-use crate::unicorn::LONGEST_BLOCK;
 use crate::unicorn::jump_cache::{Entry, JumpCache};
+use crate::unicorn::{LONGEST_BLOCK, mxcsr};
 
 unsafe extern "C" {
     #[link_name = symbol!("__real_gen_intermediate_code")]
@@ -30,7 +30,7 @@ unsafe extern "C" fn translate_and_instrument(cpu: *mut CPUState, tb: *mut Trans
         let context = (*(*cpu).uc).tcg_ctx;
         loop {
             translate(cpu, tb, most);
-            match instrument(running(), Ir::new(context), &mut *tb) {
+            match mxcsr::with_default(|| instrument(running(), Ir::new(context), &mut *tb)) {
                 Ok(()) => return,
                 Err(TooLong(count)) => most = count as i32,
             }
@@ -102,6 +102,7 @@ marks.ends_with_helper = true;
 }
 
 fn instrument(engine: &mut Unicorn, ir: Ir, tb: &mut TranslationBlock) -> Result<(), TooLong> {
+    target::rewrite(engine, ir, tb);
     let (scan, marks) = scan(ir, tb);
     let guest = engine.guest();
     let plan = guest.translator.plan(&scan, &mut guest.memory.space(guest.space))?;

@@ -1,14 +1,23 @@
 //! What is special to Unicorn's `x86_64` target, which also runs i386.
 
+mod host_code;
+mod rewrite;
+mod units;
+mod vector;
+mod x87;
+
 use std::mem::offset_of;
 
 use pwb_counters::Isa;
-use pwb_counters::trace::OperandKind::{self, Load, Store};
+use pwb_counters::trace::OperandKind::{self, Store};
 use unicorn_engine_sys::X86CpuModel;
 
+pub use self::rewrite::rewrite;
+pub use self::units::run;
 use super::ir::{Emitter, Ir, Temp};
+use super::leave::{Left, leave};
 use super::sys::*;
-use crate::arch::Exception;
+use crate::arch::{Cause, Exception};
 use crate::translate::Scan;
 use crate::{Fault, Register};
 
@@ -31,7 +40,7 @@ pub fn mode(isa: Isa) -> uc_mode {
 ///
 /// # Safety
 /// `env` must be Unicorn's.
-pub unsafe fn enter_user_mode(_: *mut uc_struct, env: &mut Env, isa: Isa) {
+pub unsafe fn enter_user_mode(uc: *mut uc_struct, env: &mut Env, isa: Isa) {
     const ES: usize = 0;
     const CS: usize = 1;
     const SS: usize = 2;
@@ -42,12 +51,22 @@ pub unsafe fn enter_user_mode(_: *mut uc_struct, env: &mut Env, isa: Isa) {
     }
     env.hflags |= HF_CPL_MASK;
     env.eflags = 0x202;
-    env.mxcsr = 0x1f80;
-    // SAFETY: these only set the control words and what follows from them.
+    units::reset(env);
+    // SAFETY: the class belongs to this CPU alone.
+    unsafe { (*(*(*uc).cpu).cc).do_unaligned_access = Some(on_misaligned) };
+}
+
+/// Unicorn has no handler, since none of its own x86 accesses asks for alignment.
+unsafe extern "C" fn on_misaligned(cpu: *mut CPUState, _: vaddr, _: MMUAccessType, _: i32, host_pc: usize) {
+    // SAFETY: called from Unicorn's load or store helper.
     unsafe {
-        helper_fninit(env);
-        update_mxcsr_status(env);
+        cpu_restore_state(cpu, host_pc, true);
+        leave(failure(Fault::Protection))
     }
+}
+
+fn failure(fault: Fault) -> Left {
+    Left::Instruction(Cause::Exception(Exception::Fault(fault)))
 }
 
 /// The registers of a thread: the part of the CPU's state that has no pointers into the host.
@@ -114,7 +133,6 @@ pub fn exception(env: &Env, number: i32) -> Exception {
         (EXCP03_INT3, _) | (EXCP01_DB, false) => Fault::Breakpoint,
         (EXCP00_DIVZ, false) => Fault::Division,
         (EXCP06_ILLOP, false) => Fault::IllegalInstruction,
-        (EXCP10_COPR, false) => Fault::FloatingPoint,
         _ => Fault::Protection,
     })
 }
@@ -131,17 +149,7 @@ pub fn describe(_: &TranslationBlock) -> Scan {
 /// The access that a helper makes by itself, with the input that holds its address.
 pub fn hidden_access(function: usize) -> Option<(OperandKind, u16, usize)> {
     let helpers = [
-        (helper_fldt_ST0 as *const (), Load, 10, 1),
-        (helper_fstt_ST0 as _, Store, 10, 1),
-        (helper_fbld_ST0 as _, Load, 10, 1),
-        (helper_fbst_ST0 as _, Store, 10, 1),
-        (helper_fldenv as _, Load, 28, 1),
-        (helper_fstenv as _, Store, 28, 1),
-        (helper_frstor as _, Load, 108, 1),
-        (helper_fsave as _, Store, 108, 1),
-        (helper_fxrstor as _, Load, 512, 1),
-        (helper_fxsave as _, Store, 512, 1),
-        (helper_cmpxchg8b_unlocked as _, Store, 8, 1),
+        (helper_cmpxchg8b_unlocked as *const (), Store, 8, 1),
         (helper_cmpxchg16b_unlocked as _, Store, 16, 1),
         (helper_maskmov_mmx as _, Store, 8, 3),
         (helper_maskmov_xmm as _, Store, 16, 3),

@@ -3,6 +3,7 @@
 /// The table that an opcode byte belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Map {
+    /// The first.
     Plain,
     /// After `0F`.
     Escaped,
@@ -12,13 +13,19 @@ pub enum Map {
     Escaped3A,
 }
 
+/// The start of an instruction.
 #[derive(Clone, Copy, Debug)]
 pub struct Opcode {
+    /// The table that `byte` belongs to.
     pub map: Map,
+    /// The last byte of the opcode.
     pub byte: u8,
     /// The byte after the opcode; only some instructions have a ModRM byte there.
     pub modrm: u8,
+    /// It has a `lock` prefix.
     pub locked: bool,
+    /// It has a `66` prefix.
+    pub narrow: bool,
     /// The last `F2` or `F3` prefix.
     pub repeat: Option<u8>,
     /// The REX prefix, or 0.
@@ -26,8 +33,10 @@ pub struct Opcode {
 }
 
 impl Opcode {
+    /// Reads the instruction at the start of `bytes`.
     pub fn parse(bytes: &[u8], long_mode: bool) -> Self {
-        let mut opcode = Self { map: Map::Plain, byte: 0, modrm: 0, locked: false, repeat: None, rex: 0 };
+        let mut opcode =
+            Self { map: Map::Plain, byte: 0, modrm: 0, locked: false, narrow: false, repeat: None, rex: 0 };
         let mut bytes = bytes.iter().copied();
         let mut next = || bytes.next().unwrap_or_default();
         loop {
@@ -36,7 +45,8 @@ impl Opcode {
             match opcode.byte {
                 0xf0 => opcode.locked = true,
                 0xf2 | 0xf3 => opcode.repeat = Some(opcode.byte),
-                0x26 | 0x2e | 0x36 | 0x3e | 0x64..=0x67 => {}
+                0x66 => opcode.narrow = true,
+                0x26 | 0x2e | 0x36 | 0x3e | 0x64 | 0x65 | 0x67 => {}
                 0x40..=0x4f if long_mode => rex = opcode.byte,
                 _ => break,
             }
@@ -56,6 +66,16 @@ impl Opcode {
     /// The middle field of ModRM: a register, or more of the opcode.
     pub fn reg(&self) -> u8 {
         self.modrm >> 3 & 7
+    }
+
+    /// The middle field of ModRM as one of 16 registers.
+    pub fn extended_reg(&self) -> u8 {
+        self.reg() | (self.rex & 4) << 1
+    }
+
+    /// Whether REX asks for 64-bit operands.
+    pub fn is_wide(&self) -> bool {
+        self.rex & 8 != 0
     }
 
     /// The register that ModRM names in place of memory.

@@ -1,10 +1,13 @@
 //! What is special to Unicorn's MIPS32 targets.
 #![allow(non_upper_case_globals, reason = "exceptions keep QEMU's names")]
 
+mod float;
+
 use pwb_counters::Isa;
 use pwb_counters::trace::OperandKind;
 use unicorn_engine_sys::{Mips32CpuModel, RegisterMIPS};
 
+pub use self::float::{rewrite, run};
 use super::ir::{Emitter, Ir, Temp};
 use super::sys::*;
 use crate::arch::Exception;

@@ -1,0 +1,270 @@
+//! The state of the guest's x87 and SSE units, which the host's own hold while guest code runs.
+//!
+//! No exception may trap on the host. Until a thread unmasks one, none can, and its code has no checks. From then on
+//! it runs in the mode [`UNMASKED`]. An x87 exception is only raised by the next instruction that waits, so each of
+//! those looks first. SSE exceptions stay masked on the host, and each instruction has a trial run to find them.
+
+use std::arch::asm;
+use std::mem::offset_of;
+
+use super::super::engine::running;
+use super::super::leave::{Left, leave_from};
+use super::super::sys::*;
+use super::{Env, failure};
+use crate::Fault;
+use crate::unicorn::mxcsr;
+use crate::x86::x87::Part;
+
+/// A bit that is part of each block's key, and otherwise matters only to port I/O.
+pub const UNMASKED: u32 = HF_IOBPT_MASK;
+
+/// The x87's flags in its status word, and their masks in its control word.
+const EXCEPTIONS: u16 = 0x3f;
+/// The two bits of the status word that say that an exception is pending.
+const PENDING: u16 = 0x8080;
+
+/// What `fxsave` writes.
+#[derive(Clone, Copy)]
+#[repr(C, align(16))]
+struct Image {
+    control: u16,
+    status: u16,
+    tags: u16,
+    last_opcode: u16,
+    last_instruction: u64,
+    last_operand: u64,
+    mxcsr: u32,
+    valid_mxcsr: u32,
+    stack: [u128; 8],
+    xmm: [[u64; 2]; 16],
+    unused: [u8; 96],
+}
+
+/// What `fnstenv` writes, and `fnsave` in front of the stack. Each word has an unused half.
+#[repr(C)]
+struct Environment {
+    control: [u16; 2],
+    status: [u16; 2],
+    tags: [u16; 2],
+    last_instruction: u32,
+    last_selector_and_opcode: u32,
+    last_operand: u32,
+    last_operand_selector: [u16; 2],
+}
+
+/// What pwb keeps for each thread in the place of Unicorn's unused AVX registers.
+#[repr(C)]
+struct Extra {
+    /// The units while the thread does not run. The XMM registers and MXCSR are in Unicorn's fields instead.
+    at_rest: Image,
+    /// Operands on their way between guest memory and the host's instruction.
+    buffer: Image,
+    ones: [f32; 4],
+    /// MXCSR for `rcp` and `rsqrt`.
+    estimating: u32,
+    before_trial: u32,
+}
+
+const EXTRA: usize = offset_of!(Env, ymmh_regs).next_multiple_of(align_of::<Extra>());
+const _: () = assert!(EXTRA + size_of::<Extra>() <= offset_of!(Env, sysenter_cs));
+
+pub const BUFFER: usize = EXTRA + offset_of!(Extra, buffer);
+pub const ONES: usize = EXTRA + offset_of!(Extra, ones);
+pub const ESTIMATING: usize = EXTRA + offset_of!(Extra, estimating);
+
+fn extra(env: &mut Env) -> &mut Extra {
+    // SAFETY: it fits and is plain numbers, and `reset` checks the alignment.
+    unsafe { &mut *std::ptr::from_mut(env).byte_add(EXTRA).cast() }
+}
+
+fn environment(env: &mut Env) -> &mut Environment {
+    // SAFETY: the buffer is larger, and both are plain numbers.
+    unsafe { &mut *(&raw mut extra(env).buffer).cast() }
+}
+
+/// The first word of the buffer.
+fn word(env: &mut Env) -> &mut u32 {
+    // SAFETY: as for `environment`.
+    unsafe { &mut *(&raw mut extra(env).buffer).cast() }
+}
+
+/// How many bytes of its operand `fxsave` writes.
+pub fn used_by_fxsave(long_mode: bool) -> u16 {
+    (offset_of!(Image, xmm) + xmm_count(long_mode) * size_of::<u128>()) as u16
+}
+
+fn xmm_count(long_mode: bool) -> usize {
+    if long_mode { 16 } else { 8 }
+}
+
+/// Sets the state that a program starts with, in registers that are all zero.
+pub fn reset(env: &mut Env) {
+    assert!(std::ptr::from_mut(env).cast::<Extra>().is_aligned(), "QEMU aligns the registers");
+    env.mxcsr = mxcsr::DEFAULT;
+    let extra = extra(env);
+    extra.at_rest.control = 0x37f;
+    extra.ones = [1.0; 4];
+    extra.estimating = mxcsr::DEFAULT | mxcsr::DENORMALS_ARE_ZERO | mxcsr::FLUSH_TO_ZERO;
+}
+
+/// Runs guest code until it is left.
+///
+/// # Safety
+/// As for `cpu_exec`.
+pub unsafe fn run(uc: *mut uc_struct, cpu: *mut CPUState) {
+    // SAFETY: passed on to the caller. No reference to the registers is held while guest code runs. No host code
+    // beneath `cpu_exec` uses the x87, and both units are left as compiled code expects them.
+    unsafe {
+        let env = (*cpu).env_ptr.cast::<Env>();
+        restore(&mut extra(&mut *env).at_rest, (*env).mxcsr);
+        cpu_exec(uc, cpu);
+        let image = &mut extra(&mut *env).at_rest;
+        asm!("fxsave [{}]", "fninit", in(reg) &raw mut *image, options(nostack));
+        (*env).mxcsr = with_masks(image.mxcsr, &*env);
+    }
+    mxcsr::set(mxcsr::DEFAULT);
+}
+
+/// # Safety
+/// Only guest code may run on the result, and in the mode [`UNMASKED`] if the control word needs it.
+unsafe fn restore(image: &mut Image, mxcsr: u32) {
+    image.mxcsr = mxcsr & mxcsr::VALID | mxcsr::MASKS;
+    // SAFETY: MXCSR is valid and masks everything.
+    unsafe { asm!("fxrstor [{}]", in(reg) image, clobber_abi("C"), options(nostack, readonly)) };
+}
+
+/// The guest's MXCSR, given the host's.
+fn with_masks(host: u32, env: &Env) -> u32 {
+    host & !mxcsr::MASKS | env.mxcsr & mxcsr::MASKS
+}
+
+/// The arguments of an instruction's `insn_start`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Start(u64, u64);
+
+impl Start {
+    /// # Safety
+    /// Only in a function that translated code has called, with nothing to drop.
+    unsafe fn leave(self, why: Left) -> ! {
+        // SAFETY: passed on to the caller.
+        unsafe { leave_from([self.0, self.1, 0], why) }
+    }
+}
+
+/// Processors differ in whether they believe the bits that say that an exception is pending.
+fn consistent(status: u16, control: u16) -> u16 {
+    if status & !control & EXCEPTIONS == 0 { status & !PENDING } else { status | PENDING }
+}
+
+/// Loads a part of the state from the buffer.
+pub unsafe extern "C" fn load(start: Start, part: Part) {
+    // SAFETY: called from translated code, which has waited if the instruction does.
+    unsafe {
+        let env = running().env();
+        let (control, new_mxcsr) = match part {
+            Part::Mxcsr => (EXCEPTIONS, *word(env)),
+            Part::Everything => (extra(env).buffer.control, extra(env).buffer.mxcsr),
+            _ => (*word(env) as u16, mxcsr::DEFAULT),
+        };
+        if new_mxcsr & !mxcsr::VALID != 0 {
+            start.leave(failure(Fault::Protection));
+        }
+        if (!control & EXCEPTIONS != 0 || !new_mxcsr & mxcsr::MASKS != 0) && env.hflags & UNMASKED == 0 {
+            env.hflags |= UNMASKED;
+            start.leave(Left::Rewritten);
+        }
+        match part {
+            Part::ControlWord => asm!("fldcw [{}]", in(reg) word(env), options(nostack)),
+            Part::Environment => asm!("fldenv [{}]", in(reg) accept_environment(env), options(nostack)),
+            Part::X87 => asm!("frstor [{}]", in(reg) accept_environment(env), options(nostack)),
+            Part::Mxcsr => {
+                env.mxcsr = new_mxcsr;
+                mxcsr::set(new_mxcsr);
+            }
+            Part::Everything => {
+                let mut image = extra(env).buffer;
+                (env.mxcsr, env.fpip) = (new_mxcsr, image.last_instruction);
+                for number in 0..xmm_count(env.hflags & HF_CS64_MASK != 0) {
+                    env.xmm_regs[number]._q_ZMMReg[..2].copy_from_slice(&image.xmm[number]);
+                }
+                image.status = consistent(image.status, control);
+                restore(&mut image, new_mxcsr);
+            }
+        }
+    }
+}
+
+fn accept_environment(env: &mut Env) -> *const Environment {
+    env.fpip = environment(env).last_instruction.into();
+    let words = environment(env);
+    words.status[0] = consistent(words.status[0], words.control[0]);
+    words
+}
+
+/// Stores a part of the state in the buffer, without the host's addresses or anything that differs between hosts.
+pub unsafe extern "C" fn store(_: Start, part: Part) {
+    // SAFETY: called from translated code. None of the instructions waits, and the buffer has room for each.
+    unsafe {
+        let env = running().env();
+        let (buffer, last_instruction) = (&raw mut extra(env).buffer, env.fpip);
+        match part {
+            Part::ControlWord => asm!("fnstcw [{}]", in(reg) buffer, options(nostack)),
+            Part::Mxcsr => *word(env) = with_masks(mxcsr::get(), env),
+            Part::Environment | Part::X87 => {
+                if part == Part::X87 {
+                    asm!("fnsave [{}]", in(reg) buffer, options(nostack));
+                    env.fpip = 0;
+                } else {
+                    asm!("fnstenv [{}]", in(reg) buffer, options(nostack));
+                }
+                let words = environment(env);
+                (words.last_instruction, words.last_selector_and_opcode) = (last_instruction as u32, 0);
+                (words.last_operand, words.last_operand_selector[0]) = (0, 0);
+            }
+            Part::Everything => {
+                asm!("fxsave [{}]", in(reg) buffer, options(nostack));
+                extra(env).buffer = Image {
+                    last_opcode: 0,
+                    last_instruction,
+                    last_operand: 0,
+                    mxcsr: with_masks(extra(env).buffer.mxcsr, env),
+                    valid_mxcsr: mxcsr::VALID,
+                    xmm: std::array::from_fn(|number| [0, 1].map(|half| env.xmm_regs[number]._q_ZMMReg[half])),
+                    ..extra(env).buffer
+                };
+            }
+        }
+    }
+}
+
+pub unsafe extern "C" fn raise_pending(start: Start) {
+    let (mut status, mut control) = (0u16, 0u16);
+    // SAFETY: called from translated code. Neither instruction waits.
+    unsafe {
+        asm!("fnstsw [{}]", "fnstcw [{}]", in(reg) &raw mut status, in(reg) &raw mut control, options(nostack));
+        if (status | consistent(status, control)) & PENDING != 0 {
+            start.leave(failure(Fault::FloatingPoint));
+        }
+    }
+}
+
+pub unsafe extern "C" fn start_trial() {
+    const UNDERFLOW_MASK: u32 = 1 << 11;
+    // SAFETY: called from translated code.
+    let (env, before) = (unsafe { running().env() }, mxcsr::get());
+    extra(env).before_trial = before;
+    // Unmasked, underflow is raised by an exact result too. Masked, it is so only when results are flushed.
+    mxcsr::set(before & !mxcsr::FLAGS | if env.mxcsr & UNDERFLOW_MASK == 0 { mxcsr::FLUSH_TO_ZERO } else { 0 });
+}
+
+pub unsafe extern "C" fn end_trial(start: Start) {
+    // SAFETY: called from translated code.
+    unsafe {
+        let (env, raised) = (running().env(), mxcsr::get() & mxcsr::FLAGS);
+        mxcsr::set(extra(env).before_trial | raised);
+        if raised & !(env.mxcsr >> mxcsr::MASKS_SHIFT) != 0 {
+            start.leave(failure(Fault::FloatingPoint));
+        }
+    }
+}
