@@ -65,8 +65,8 @@ pub fn by_pwb(bench: &Bench, program: &Path, geometry: Geometry) -> Counts {
         })
         .collect();
     let run = bench.run(&options.iter().map(String::as_str).collect::<Vec<_>>(), program, &[]);
-    let sql =
-        "SELECT function, event, self FROM function_events WHERE run_id = ?1 AND self > 0 AND event NOT LIKE 'cycles%'";
+    let sql = "SELECT function, event, self FROM function_events WHERE run_id = ?1 AND self > 0
+         AND event NOT LIKE 'cycles%' AND event != 'other_branches'";
     run.rows(sql, |row| Ok(((row.get(0)?, row.get(1)?), row.get(2)?))).into_iter().collect()
 }
 

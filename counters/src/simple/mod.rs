@@ -13,8 +13,8 @@ use crate::call_stack::{Departure, Link};
 use crate::profile::Scope;
 use crate::settings::{Domain, Setting, SettingError, Settings};
 use crate::tally::Tally;
-use crate::trace::{Chunk, Header, Notice, OperandKind, Path};
-use crate::{Event, InstructionId, Model, PathId, ThreadId, event};
+use crate::trace::{Chunk, Header, Notice, OperandKind, Path, Transfer};
+use crate::{Accuracy, Event, InstructionId, Model, PathId, ThreadId, event};
 
 /// What the model counts. The lanes that change with nearly every block come first.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,6 +26,7 @@ enum Lane {
     BranchMisses,
     IndirectBranches,
     IndirectMisses,
+    OtherBranches,
     FetchMisses,
     LoadMisses,
     StoreMisses,
@@ -33,6 +34,13 @@ enum Lane {
     L2LoadMisses,
     L2StoreMisses,
 }
+
+const OTHER_BRANCHES: Event = Event {
+    name: "other_branches",
+    callgrind: None,
+    accuracy: Accuracy::Exact,
+    meaning: "Returns, and jumps and calls that have a fixed target and no condition.",
+};
 
 const WORDS: usize = 4;
 const HOT_WORDS: usize = 2;
@@ -253,6 +261,8 @@ fn fixed_counts(path: &Path, mut add: impl FnMut(InstructionId, Lane)) {
     }
     if path.exit.transfer.is_indirect() {
         add(path.block.exit_site.id, Lane::IndirectBranches);
+    } else if path.exit.transfer != Transfer::Next && path.exit.decisions.is_empty() {
+        add(path.block.exit_site.id, Lane::OtherBranches);
     }
     path.exit.decisions.iter().for_each(|_| add(path.block.exit_site.id, Lane::Branches));
 }
@@ -271,6 +281,7 @@ fn formulas(settings: &Settings, has_l2: bool) -> Vec<Formula> {
         (Lane::BranchMisses, event::BRANCH_MISSES, Some((mispredict, branch))),
         (Lane::IndirectBranches, event::INDIRECT_BRANCHES, None),
         (Lane::IndirectMisses, event::INDIRECT_MISSES, Some((mispredict, branch))),
+        (Lane::OtherBranches, OTHER_BRANCHES, None),
         (Lane::FetchMisses, event::ICACHE_MISSES, Some((icache, first_level))),
         (Lane::LoadMisses, event::DCACHE_LOAD_MISSES, Some((dcache, first_level))),
         (Lane::StoreMisses, event::DCACHE_STORE_MISSES, Some((dcache, first_level))),
