@@ -1,25 +1,34 @@
 //! The MIPS cores, each with the figures of one real chip. `docs/accuracy.md` says where each figure comes from.
 
+use std::rc::Rc;
+
+use pwb_counters::pmu::Pmu;
 use pwb_counters::settings::{Domain, Setting, SettingError, Settings};
-use pwb_counters::{Isa, cache};
+use pwb_counters::{Isa, Model, cache};
 use pwb_emu::arch::{Core, Processor};
 
+use crate::cp0::{Cp0, Family};
 use crate::decode::MipsDecoder;
 use crate::emulate::Mips;
+use crate::events;
 use crate::model::{LONGEST_ISSUE_QUEUE, LONGEST_QUEUE, MipsModel};
 
-const fn core(name: &'static str, summary: &'static str, settings: fn() -> Settings) -> Core {
+/// In the order of [`CORES`].
+const FAMILIES: [Family; 4] = [Family::Mips34K, Family::Mips24K, Family::InterAptiv, Family::Mips74K];
+
+const fn core<const INDEX: usize>(name: &'static str, summary: &'static str, settings: fn() -> Settings) -> Core {
+    let build = |settings: &Settings, isa| build(FAMILIES[INDEX], settings, isa);
     Core { name, summary, isas: &[Isa::Mips, Isa::Mipsel], settings, build }
 }
 
 /// The cores; the first is the default.
 pub const CORES: [Core; 4] = [
-    core("mips34k", "MIPS 34K as in the Lantiq VR9, with an FPU added", || settings(0, "32K", "0", "500")),
-    core("mips24k", "MIPS 24K as in the Atheros AR7161, with an FPU added", || settings(1, "64K", "0", "680")),
-    core("interaptiv", "One interAptiv core of the Lantiq GRX350, with an FPU added", || {
+    core::<0>("mips34k", "MIPS 34K as in the Lantiq VR9, with an FPU added", || settings(0, "32K", "0", "500")),
+    core::<1>("mips24k", "MIPS 24K as in the Atheros AR7161, with an FPU added", || settings(1, "64K", "0", "680")),
+    core::<2>("interaptiv", "One interAptiv core of the Lantiq GRX350, with an FPU added", || {
         settings(2, "32K", "256K", "800")
     }),
-    core("mips74k", "MIPS 74K as in the Atheros AR9344, with an FPU added", || settings(3, "64K", "0", "560")),
+    core::<3>("mips74k", "MIPS 74K as in the Atheros AR9344, with an FPU added", || settings(3, "64K", "0", "560")),
 ];
 
 const CYCLES: Domain = Domain::Number(0, 10_000);
@@ -89,22 +98,27 @@ const SETTINGS: &[(&str, [&str; 4], Domain, &str)] = &[
     ("fpu.rsqrt_double", ["35"; 4], LATENCY, "From rsqrt.d"),
     ("trap.fpu", ["400"; 4], CYCLES, "Cycles for the kernel to emulate a floating-point instruction if fpu=none"),
     ("trap.unaligned", ["320"; 4], CYCLES, "Cycles for the kernel to carry out an unaligned access"),
+    ("pmu.counters", ["2", "2", "2", "4"], Domain::Number(2, 4), "Performance counters that a program can use"),
 ];
 
 fn settings(column: usize, icache: &str, l2: &str, megahertz: &str) -> Settings {
     let caches = cache::settings([[icache, "4", "32"], ["32K", "4", "32"], [l2, "8", "32"]]);
     let others =
         SETTINGS.iter().map(|&(key, defaults, domain, meaning)| Setting::new(key, defaults[column], domain, meaning));
-    [Core::clock(megahertz)].into_iter().chain(caches).chain(others).collect()
+    [Core::clock(megahertz)].into_iter().chain(caches).chain(others).chain([Pmu::setting()]).collect()
 }
 
-fn build(settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {
+fn build(family: Family, settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {
     let decoder = MipsDecoder { big_endian: isa.is_big_endian() };
+    let model = MipsModel::new(settings, decoder)?;
+    let counters = (1 << settings.number("pmu.counters")) - 1;
+    let pmu = Rc::new(Pmu::new(counters, events::of(family), model.events(), settings));
     Ok(Processor {
         isa,
         decoder: Box::new(decoder),
-        arch: Box::new(Mips { decoder }),
-        model: Box::new(MipsModel::new(settings, decoder)?),
+        arch: Box::new(Mips { decoder, cp0: Cp0::new(family, settings, decoder, pmu.clone()) }),
+        model: Box::new(model),
+        pmu,
         megahertz: settings.number(Core::CLOCK),
     })
 }

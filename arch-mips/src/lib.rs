@@ -2,8 +2,10 @@
 
 mod abi;
 mod cores;
+mod cp0;
 mod decode;
 mod emulate;
+mod events;
 mod model;
 mod unaligned;
 

@@ -1,12 +1,17 @@
 //! The x86 cores. They have Callgrind's caches and predictors, and count by its rules.
 
+use std::rc::Rc;
+
+use pwb_counters::pmu::Pmu;
 use pwb_counters::settings::{SettingError, Settings};
 use pwb_counters::simple::SimpleModel;
-use pwb_counters::{Isa, cache};
+use pwb_counters::{Isa, Model, cache};
 use pwb_emu::arch::{Core, Processor};
 
 use crate::decode::X86Decoder;
 use crate::emulate::X86;
+use crate::events::EVENTS;
+use crate::monitoring::{COUNTERS, Monitoring};
 
 /// The cores; the first that runs a program is its default.
 pub const CORES: [Core; 2] = [
@@ -28,16 +33,19 @@ pub const CORES: [Core; 2] = [
 
 fn settings() -> Settings {
     let caches = cache::settings([["32K", "8", "64"], ["32K", "8", "64"], ["8M", "16", "64"]]);
-    caches.chain(SimpleModel::settings()).chain([Core::clock("2000")]).collect()
+    caches.chain(SimpleModel::settings()).chain([Core::clock("2000"), Pmu::setting()]).collect()
 }
 
 fn build(settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {
     let long_mode = isa == Isa::X86_64;
+    let model = SimpleModel::new(settings)?;
+    let pmu = Rc::new(Pmu::new((1 << COUNTERS) - 1, EVENTS.to_vec(), model.events(), settings));
     Ok(Processor {
         isa,
         decoder: Box::new(X86Decoder { long_mode }),
-        arch: Box::new(X86 { long_mode }),
-        model: Box::new(SimpleModel::new(settings)?),
+        arch: Box::new(X86 { long_mode, monitoring: Monitoring::new(pmu.clone()) }),
+        model: Box::new(model),
+        pmu,
         megahertz: settings.number(Core::CLOCK),
     })
 }

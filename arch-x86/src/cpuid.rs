@@ -1,5 +1,7 @@
 //! The processor that guests are told of: the same on every host, with only what Unicorn runs correctly.
 
+use crate::monitoring::Monitoring;
+
 const HIGHEST_LEAF: u32 = 0xa;
 const HIGHEST_EXTENDED_LEAF: u32 = 0x8000_0008;
 const BRAND: &[u8; 48] = b"pwb virtual x86-64-v2 processor\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0";
@@ -21,7 +23,7 @@ const CACHES: [(u32, u32, u32, u32); 4] = [(1, 1, 8, 64), (2, 1, 8, 64), (3, 2, 
 const LINE: u32 = 64;
 
 /// EAX, EBX, ECX and EDX.
-pub fn cpuid(leaf: u32, subleaf: u32) -> [u32; 4] {
+pub fn cpuid(leaf: u32, subleaf: u32, monitoring: &Monitoring) -> [u32; 4] {
     let text = |bytes: &[u8], word: usize| u32::from_le_bytes(std::array::from_fn(|byte| bytes[4 * word + byte]));
     match leaf {
         0 => [HIGHEST_LEAF, text(b"Genu", 0), text(b"ntel", 0), text(b"ineI", 0)],
@@ -31,6 +33,7 @@ pub fn cpuid(leaf: u32, subleaf: u32) -> [u32; 4] {
         4 => CACHES.get(subleaf as usize).map_or([0; 4], |&(kind, level, ways, sets)| {
             [1 << 8 | level << 5 | kind, (ways - 1) << 22 | (LINE - 1), sets - 1, 0]
         }),
+        0xa => monitoring.describe(),
         0x8000_0000 => [HIGHEST_EXTENDED_LEAF, 0, 0, 0],
         0x8000_0001 => [0, 0, EXTENDED_ECX, EXTENDED_EDX],
         0x8000_0002..=0x8000_0004 => std::array::from_fn(|word| text(BRAND, 4 * (leaf - 0x8000_0002) as usize + word)),

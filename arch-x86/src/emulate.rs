@@ -8,10 +8,11 @@ use pwb_emu::{Cpu, FIRST_TLS_ENTRY, Fault, Register};
 
 use crate::cpuid::cpuid;
 use crate::decode::X86Decoder;
+use crate::monitoring::Monitoring;
 
-const AX: Register = Register::General(0);
-const CX: Register = Register::General(1);
-const DX: Register = Register::General(2);
+pub const AX: Register = Register::General(0);
+pub const CX: Register = Register::General(1);
+pub const DX: Register = Register::General(2);
 const BX: Register = Register::General(3);
 const R11: Register = Register::General(11);
 
@@ -21,6 +22,9 @@ pub enum Special {
     Cpuid,
     /// `rdtsc`; with `true`, `rdtscp`.
     ReadTime(bool),
+    ReadCounter,
+    ReadMsr,
+    WriteMsr,
     /// `mov` from a register to FS or GS. Unicorn would need a descriptor table in guest memory.
     LoadSegment,
     /// Unicorn leaves its block in the middle for this.
@@ -37,6 +41,9 @@ impl Special {
         Some(match (opcode.map, opcode.byte) {
             (Escaped, 0x05) if long_mode => Self::Syscall,
             (Escaped, 0xa2) => Self::Cpuid,
+            (Escaped, 0x33) => Self::ReadCounter,
+            (Escaped, 0x32) => Self::ReadMsr,
+            (Escaped, 0x30) => Self::WriteMsr,
             (Escaped, 0x31) => Self::ReadTime(false),
             (Escaped, 0x01) if opcode.modrm == 0xf9 => Self::ReadTime(true),
             (Plain, 0x8e) if on_register && matches!(opcode.reg(), 4 | 5) => Self::LoadSegment,
@@ -64,6 +71,7 @@ impl Special {
 
 pub struct X86 {
     pub long_mode: bool,
+    pub monitoring: Monitoring,
 }
 
 impl Arch for X86 {
@@ -85,7 +93,7 @@ impl Arch for X86 {
 }
 
 impl X86 {
-    fn carry_out(&self, opcode: &Opcode, step: &Step, hardware: &mut dyn Hardware) -> Emulation {
+    fn carry_out(&mut self, opcode: &Opcode, step: &Step, hardware: &mut dyn Hardware) -> Emulation {
         match Special::of(opcode, self.long_mode).unwrap_or(Special::Unsupported) {
             Special::Syscall => {
                 let cpu = hardware.cpu();
@@ -96,7 +104,7 @@ impl X86 {
             }
             Special::Cpuid => {
                 let cpu = hardware.cpu();
-                let answer = cpuid(cpu.get(AX) as u32, cpu.get(CX) as u32);
+                let answer = cpuid(cpu.get(AX) as u32, cpu.get(CX) as u32, &self.monitoring);
                 [AX, BX, CX, DX].into_iter().zip(answer).for_each(|(register, word)| cpu.set(register, word.into()));
             }
             Special::ReadTime(with_processor) => {
@@ -106,6 +114,9 @@ impl X86 {
                     hardware.cpu().set(CX, 0);
                 }
             }
+            Special::ReadCounter => return self.monitoring.rdpmc(hardware),
+            Special::ReadMsr => return self.monitoring.rdmsr(hardware),
+            Special::WriteMsr => return self.monitoring.wrmsr(hardware),
             Special::LoadSegment => return load_segment(opcode, hardware.cpu()),
             Special::Pause => {}
             Special::Fails(fault) => return Emulation::Fault(fault),
@@ -127,7 +138,7 @@ impl X86 {
 }
 
 /// Writes EDX:EAX.
-fn set_pair(cpu: &mut dyn Cpu, value: u64) {
+pub fn set_pair(cpu: &mut dyn Cpu, value: u64) {
     cpu.set(AX, value & 0xffff_ffff);
     cpu.set(DX, value >> 32);
 }

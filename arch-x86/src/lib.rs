@@ -5,6 +5,8 @@ mod cores;
 mod cpuid;
 mod decode;
 mod emulate;
+mod events;
+mod monitoring;
 mod operands;
 
 pub use abi::abi;

@@ -8,6 +8,7 @@ pub mod event;
 mod id;
 mod isa;
 mod model;
+pub mod pmu;
 pub mod predictor;
 pub mod profile;
 mod role;

@@ -1,5 +1,8 @@
 //! What the engine needs to be told about an instruction set.
 
+use std::rc::Rc;
+
+use pwb_counters::pmu::{Pmu, Totals};
 use pwb_counters::settings::{Domain, Setting, SettingError, Settings};
 use pwb_counters::trace::{OperandKind, Step, Transfer};
 use pwb_counters::{Isa, Model};
@@ -46,6 +49,8 @@ pub struct Processor {
     pub arch: Box<dyn Arch>,
     /// Counts.
     pub model: Box<dyn Model>,
+    /// The counters that its guests can see.
+    pub pmu: Rc<Pmu>,
     /// Its clock in MHz, which turns cycles into virtual time.
     pub megahertz: u64,
 }
@@ -132,6 +137,8 @@ pub enum Emulation {
     Done,
     /// It has been carried out, with this access of so many bytes at this address.
     Accessed(OperandKind, u16, u64),
+    /// It has been carried out, and the user should be told these lines, of which there may be none.
+    Noticed(Vec<String>),
     /// It has been carried out, and asks for a system call.
     Syscall,
     /// It has been carried out, and raises this afterwards.
@@ -142,8 +149,15 @@ pub enum Emulation {
     Unsupported,
 }
 
-/// What an emulated instruction can reach.
-pub trait Hardware {
+impl Emulation {
+    /// It has been carried out, perhaps with a line for the user.
+    pub fn done_with(notice: Option<String>) -> Self {
+        Self::Noticed(notice.into_iter().collect())
+    }
+}
+
+/// What an emulated instruction can reach. The totals are those before it.
+pub trait Hardware: Totals {
     /// The registers of the thread.
     fn cpu(&mut self) -> &mut dyn Cpu;
 

@@ -1,10 +1,12 @@
 //! The emulated machine as an operating system uses it: memory, threads and a clock.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
+use pwb_counters::pmu::{Pmu, Totals};
 use pwb_counters::profile::Profile;
 use pwb_counters::trace::Notice;
 use pwb_counters::{Isa, Model, ThreadId};
@@ -41,6 +43,7 @@ pub struct Watch {
 
 pub(crate) struct Thread {
     pub space: SpaceId,
+    pub alarm: Option<u64>,
     /// None while they are in the engine.
     registers: Option<Saved>,
 }
@@ -71,6 +74,7 @@ pub struct Machine {
     pub(crate) instructions: u64,
     pub(crate) options: Options,
     isa: Isa,
+    pmu: Rc<Pmu>,
     megahertz: u64,
     idle_time: Duration,
     started: Instant,
@@ -79,7 +83,7 @@ pub struct Machine {
 impl Machine {
     /// Fails if the host refuses to reserve addresses for the guest's memory.
     pub fn new(processor: Processor, options: Options) -> std::io::Result<Self> {
-        let Processor { isa, decoder, arch, model, megahertz } = processor;
+        let Processor { isa, decoder, arch, model, pmu, megahertz } = processor;
         let mut memory = Memory::new()?;
         Ok(Self {
             engine: unicorn::open(isa, &mut memory),
@@ -94,6 +98,7 @@ impl Machine {
             instructions: 0,
             options,
             isa,
+            pmu,
             megahertz,
             idle_time: Duration::ZERO,
             started: Instant::now(),
@@ -103,6 +108,11 @@ impl Machine {
     /// The instruction set that it runs.
     pub fn isa(&self) -> Isa {
         self.isa
+    }
+
+    /// The counters that its guests can see.
+    pub fn pmu(&self) -> Rc<Pmu> {
+        self.pmu.clone()
     }
 
     /// All address spaces.
@@ -118,7 +128,7 @@ impl Machine {
             Some(parent) => Some(self.load(parent).save()),
             None => Some(self.engine.initial()),
         };
-        self.threads.push(Thread { space, registers });
+        self.threads.push(Thread { space, alarm: None, registers });
         self.notify(Notice::Spawn { pid, tid, copy_of: parent.filter(|_| pid == tid) });
         ThreadId::new(self.threads.len() - 1)
     }
@@ -164,6 +174,11 @@ impl Machine {
         self.contexts[context] = Assignment { thread, slice: slice.try_into().unwrap_or(i64::MAX) };
     }
 
+    /// How many more of its own instructions a thread runs before [`Stop::Alarm`](crate::Stop::Alarm), whatever its slices.
+    pub fn alarm(&mut self, thread: ThreadId) -> &mut Option<u64> {
+        &mut self.threads[thread.index()].alarm
+    }
+
     /// The instructions that all threads have run. Unlike the time, this is known without waiting for the model.
     pub fn instructions(&self) -> u64 {
         self.instructions
@@ -177,6 +192,11 @@ impl Machine {
     /// The part of [`Self::now`] in which the processor was not idle.
     pub fn busy_time(&mut self) -> Duration {
         let cycles = self.model().cycles();
+        self.time_of(cycles)
+    }
+
+    /// How long some cycles take.
+    pub fn time_of(&self, cycles: u64) -> Duration {
         Duration::from_nanos((u128::from(cycles) * 1000 / u128::from(self.megahertz)) as u64)
     }
 
@@ -231,5 +251,12 @@ impl Machine {
 
     pub(crate) fn notify(&mut self, notice: Notice) {
         self.feed.push_notice(notice, &mut self.translator.new_paths);
+    }
+}
+
+/// Each answer waits for the model.
+impl Totals for Machine {
+    fn total(&mut self, event: usize, thread: Option<ThreadId>) -> u64 {
+        self.model().count(event, thread)
     }
 }

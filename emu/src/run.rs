@@ -1,6 +1,6 @@
 //! The run loop: fills the trace from the engine, and carries out the instructions that the engine leaves.
 //!
-//! A slice or a limit ends after an exact number of instructions, or one more if that is a delay slot. Where chunks
+//! A slice, an alarm or a limit ends after an exact number of instructions, or one more if that is a delay slot. Where chunks
 //! and blocks end therefore never shows in a count.
 
 use std::sync::atomic::Ordering;
@@ -38,6 +38,10 @@ impl Machine {
         if let Some(halt) = self.halted().or((allowed == 0).then_some(Halt::InstructionLimit)) {
             return Some(Stop::Halt(halt));
         }
+        if self.alarm(thread).take_if(|left| *left == 0).is_some() {
+            return Some(Stop::Alarm);
+        }
+        let allowed = allowed.min(self.alarm(thread).unwrap_or(u64::MAX));
         let budget = self.contexts[context].slice.min(allowed.try_into().unwrap_or(i64::MAX));
         if budget <= 0 {
             return Some(Stop::SliceEnded);
@@ -69,6 +73,9 @@ impl Machine {
     fn count(&mut self, context: usize, instructions: i64) {
         self.instructions += instructions as u64;
         self.contexts[context].slice -= instructions;
+        if let Some(left) = self.alarm(self.loaded) {
+            *left = left.saturating_sub(instructions as u64);
+        }
     }
 
     /// Deals with instruction `index` of the block of `path`, which the engine has stopped at.
@@ -87,6 +94,7 @@ impl Machine {
                 words.push(address);
                 None
             }
+            Emulation::Noticed(lines) => (!lines.is_empty()).then_some(Stop::Notices(lines)),
             Emulation::DoneThen(fault) => Some(Stop::Fault(fault)),
             Emulation::Syscall => Some(Stop::Syscall),
         };

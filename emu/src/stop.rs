@@ -9,6 +9,10 @@ pub enum Stop {
     Syscall,
     /// The thread has used up its time slice.
     SliceEnded,
+    /// The thread's alarm has run out. It can go on with the rest of its slice.
+    Alarm,
+    /// The user should be told these lines. The thread can go on with the rest of its slice.
+    Notices(Vec<String>),
     /// The instruction at the pc failed, and has not been counted.
     Fault(Fault),
     /// The whole run must end.

@@ -15,6 +15,7 @@ use crate::file::{Console, Descriptors};
 use crate::fs::FileSystem;
 use crate::notices::Notices;
 use crate::options::{Options, StartError};
+use crate::perf::Perf;
 use crate::process::{FIRST_PID, Process, Tasks};
 use crate::signal::Signal;
 use crate::wait::{Wait, Woken};
@@ -61,6 +62,7 @@ pub struct Kernel {
     pub(crate) random: blake3::OutputReader,
     pub(crate) notices: Notices,
     pub(crate) woken: Woken,
+    pub(crate) perf: Perf,
     main: ThreadId,
 }
 
@@ -86,8 +88,18 @@ impl Kernel {
 
         let random = blake3::Hasher::new().update(&options.seed.to_le_bytes()).finalize_xof();
         let notices = Notices::new(notify);
-        let mut kernel =
-            Self { abi, tasks, fs, console, clock: Clock::default(), random, notices, woken: Woken::default(), main };
+        let mut kernel = Self {
+            abi,
+            tasks,
+            fs,
+            console,
+            clock: Clock::default(),
+            random,
+            notices,
+            woken: Woken::default(),
+            perf: Perf::default(),
+            main,
+        };
         loader::load(&mut Call::new(&mut kernel, machine, main), &options)?;
         Ok(kernel)
     }
@@ -101,6 +113,14 @@ impl Kernel {
                 Stop::Syscall => self.serve(machine, thread),
                 Stop::SliceEnded => {
                     machine.assign(0, Some(thread), u64::MAX);
+                    Ok(())
+                }
+                Stop::Alarm => {
+                    self.perf.end_turn(machine, thread);
+                    Ok(())
+                }
+                Stop::Notices(lines) => {
+                    lines.into_iter().for_each(|line| self.notices.give(line));
                     Ok(())
                 }
                 Stop::Fault(fault) => Err(Call::new(&mut self, machine, thread).take_fault(fault)),

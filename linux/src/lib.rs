@@ -14,6 +14,7 @@ mod kernel;
 mod loader;
 mod notices;
 mod options;
+mod perf;
 mod process;
 mod signal;
 mod syscalls;

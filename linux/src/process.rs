@@ -144,6 +144,11 @@ impl Tasks {
         if pid == 0 { Some(self.process_of(caller)) } else { self.processes.get_mut(&(pid as u32)) }
     }
 
+    /// The thread that has this tid.
+    pub fn thread_named(&self, tid: i32) -> Option<ThreadId> {
+        self.threads.iter().find(|(_, thread)| thread.tid == tid as u32).map(|(&id, _)| id)
+    }
+
     pub fn processes(&self) -> impl Iterator<Item = &Process> {
         self.processes.values()
     }

@@ -14,7 +14,7 @@ use crate::file::{HostFile, OpenFile};
 use crate::fs::Place;
 
 /// Gives the file that `open` makes the lowest unused descriptor from `lowest` on.
-fn install(
+pub fn install(
     call: &mut Call,
     lowest: usize,
     close_on_exec: bool,

@@ -6,9 +6,13 @@ use super::descriptors::set_close_on_exec;
 use crate::abi::generic::*;
 use crate::call::{Call, Fd, Pointer, Reply};
 use crate::file::{Console, Stream};
+use crate::perf;
 
 pub fn ioctl(call: &mut Call, fd: Fd, request: u32, argument: Pointer) -> Reply {
     let file = call.file(fd)?;
+    if let Some(reply) = file.downcast().and_then(|event| perf::ioctl(call, event, request, argument)) {
+        return reply;
+    }
     let stream = file.downcast::<Stream>();
     match call.abi.constants.ioctl_requests.to_generic(request).ok_or(Errno::NOTTY)? {
         request @ (FIOCLEX | FIONCLEX) => return set_close_on_exec(call, fd, request == FIOCLEX),

@@ -17,6 +17,7 @@ mod thread;
 mod time;
 mod transfer;
 
+pub use descriptors::install;
 use rustix::io::Errno;
 use table::SYSCALLS;
 

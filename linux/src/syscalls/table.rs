@@ -8,6 +8,7 @@ use super::Width::{Bits64, Long};
 use super::*;
 use crate::call::Fd;
 use crate::fs::Last;
+use crate::perf;
 use crate::process::USER;
 
 const CWD: Fd = Fd::CWD;
@@ -422,7 +423,7 @@ syscalls! {
     open_by_handle_at            340 342 304;
     open_tree                    428 428 428;
     openat2                      437 437 437;
-    perf_event_open              333 336 298;
+    perf_event_open              333 336 298 => perf::open(attributes, pid, cpu, leader, flags);
     pidfd_getfd                  438 438 438;
     pidfd_open                   434 434 434;
     pidfd_send_signal            424 424 424;

@@ -73,12 +73,15 @@ pub fn prctl(call: &mut Call, option: u32, argument: Pointer) -> Reply {
     const SET_NAME: u32 = 15;
     const GET_NAME: u32 = 16;
     const SET_TIMERSLACK: u32 = 29;
+    const PERF_DISABLE: u32 = 31;
+    const PERF_ENABLE: u32 = 32;
     const SET_NO_NEW_PRIVS: u32 = 38;
     const SET_FP_MODE: u32 = 45;
     const GET_FP_MODE: u32 = 46;
     match option {
         SET_PDEATHSIG | SET_DUMPABLE | SET_TIMERSLACK | SET_NO_NEW_PRIVS => {}
         GET_DUMPABLE => return Ok(1),
+        PERF_DISABLE | PERF_ENABLE => call.kernel.perf.switch_all(call.machine, call.caller, option == PERF_ENABLE),
         SET_NAME => {
             let name = match call.read_string(argument, NAME_SIZE)? {
                 Some(short) => short,
