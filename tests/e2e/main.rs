@@ -3,6 +3,7 @@
 mod bad_input;
 mod call_graph;
 mod callgrind;
+mod counters;
 mod debian;
 mod determinism;
 mod endings;
