@@ -174,7 +174,7 @@ impl Machine {
         self.contexts[context] = Assignment { thread, slice: slice.try_into().unwrap_or(i64::MAX) };
     }
 
-    /// How many more of its own instructions a thread runs before [`Stop::Alarm`](crate::Stop::Alarm), whatever its slices.
+    /// How many more instructions a thread runs before [`Stop::Alarm`](crate::Stop::Alarm), whatever its slices.
     pub fn alarm(&mut self, thread: ThreadId) -> &mut Option<u64> {
         &mut self.threads[thread.index()].alarm
     }

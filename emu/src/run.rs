@@ -1,7 +1,7 @@
 //! The run loop: fills the trace from the engine, and carries out the instructions that the engine leaves.
 //!
-//! A slice, an alarm or a limit ends after an exact number of instructions, or one more if that is a delay slot. Where chunks
-//! and blocks end therefore never shows in a count.
+//! A slice, an alarm or a limit ends after an exact number of instructions, or one more if that is a delay slot.
+//! Where chunks and blocks end therefore never shows in a count.
 
 use std::sync::atomic::Ordering;
 

@@ -62,8 +62,8 @@ impl Identity {
             | bit(10, family != Family::Mips24K)
             | bit(11, family == Family::Mips74K)
             | bit(2, family.is_multithreaded());
-        // `wait` ends with interrupts off; counters are per TC; ways larger than a page have no aliases; no return stack.
         let has_large_ways = |cache: Option<Geometry>| cache.is_some_and(|c| c.sets as u64 * c.line > PAGE_SIZE);
+        // `wait` ends with interrupts off; counters are per TC; large ways have no aliases; no return stack.
         let config7 = 1 << 31
             | bit(19, family.is_multithreaded() && counters == 2)
             | bit(16, has_large_ways(caches[1]))

@@ -1,8 +1,8 @@
 //! `perf_event_open`, for counting. It is written over the description of its counters that a core supplies.
 //!
-//! An [`Event`] is what a descriptor stands for. It has a member in the [`Context`] of the thread that it was opened for,
-//! and of each thread that inherited it; a read adds them up. A member follows its own thread's totals in the model, so
-//! nothing has to be done when threads are switched or end.
+//! An [`Event`] is what a descriptor stands for. It has a member in the [`Context`] of the thread that it was opened
+//! for, and of each thread that inherited it; a read adds them up. A member follows its own thread's totals in the
+//! model, so nothing has to be done when threads are switched or end.
 
 mod attributes;
 mod context;
