@@ -15,6 +15,7 @@ use pwb_objects::Program;
 use pwb_store::{Input, NewRun, Param, Status};
 
 use crate::chip::{self, Chip, ChipOptions, key_and_value};
+use crate::progress::Progress;
 use crate::{FAILURE, LIMIT_REACHED};
 
 /// What to run and how.
@@ -31,6 +32,10 @@ pub struct Job {
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     tag: Vec<(String, String)>,
 
+    /// Print each of the guest's system calls on standard error
+    #[arg(long)]
+    strace: bool,
+
     /// End the run after this many instructions, keeping what was counted
     #[arg(long, value_name = "N", help_heading = "Limits")]
     max_instructions: Option<u64>,
@@ -42,6 +47,10 @@ pub struct Job {
     /// Where the guest's loader and libraries are [default: / for x86-64, else Debian's cross sysroot]
     #[arg(long, value_name = "DIR", help_heading = "The guest's world")]
     sysroot: Option<PathBuf>,
+
+    /// Let the guest see this folder as /, and throw away what it changes there
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["sysroot", "confine"], help_heading = "The guest's world")]
+    root: Option<PathBuf>,
 
     /// Add a variable to the guest's small, fixed environment; without a value, take pwb's own
     #[arg(long, value_name = "KEY[=VALUE]", help_heading = "The guest's world")]
@@ -120,7 +129,7 @@ impl Job {
     /// Checks everything and loads the program. It may not write to `protected`.
     pub fn load(&self, protected: Vec<PathBuf>, watch: Watch, notify: Box<dyn FnMut(&str)>) -> anyhow::Result<Loaded> {
         let (started, mut run) = (Instant::now(), self.describe());
-        let program = self.find_program();
+        let program = self.find_program()?;
         let isa = read_program(&program).with_context(|| program.display().to_string())?.isa;
         let chip = self.chip.chip_for(&program, isa)?;
         for (key, value) in self.parameters(&chip) {
@@ -129,7 +138,7 @@ impl Job {
             run.params.push((key, value));
         }
 
-        let sysroot = self.sysroot.clone().unwrap_or_else(|| pwb_linux::default_sysroot(isa));
+        let sysroot = self.root.clone().or(self.sysroot.clone()).unwrap_or_else(|| pwb_linux::default_sysroot(isa));
         let mut pacing = self.model_thread.map_or_else(Pacing::default, Pacing::new);
         pacing.chunk_instructions = self.trace_chunk.unwrap_or(pacing.chunk_instructions);
         let options = pwb_emu::Options {
@@ -145,23 +154,30 @@ impl Job {
             args: self.command.clone(),
             env: self.environment(),
             sysroot: self.sysroot.clone(),
+            root: self.root.clone(),
             seed: self.seed,
             tty: self.tty,
             confine: self.confine.clone(),
             allow_write: self.allow_write.clone(),
             protected,
         };
-        let kernel = Kernel::start(&mut machine, chip::abi(isa), options, notify)?;
+        let mut kernel = Kernel::start(&mut machine, chip::abi(isa), options, notify)?;
+        if self.strace {
+            kernel.trace_calls();
+        }
         Ok(Loaded { machine, kernel, run: NewRun { arch: chip.name, isa: Some(isa), ..run }, started })
     }
 
     /// A bare name is a file in the working folder, or else a command on the PATH.
-    fn find_program(&self) -> PathBuf {
+    fn find_program(&self) -> anyhow::Result<PathBuf> {
         let name = PathBuf::from(&self.command[0]);
+        if let Some(root) = &self.root {
+            return Ok(pwb_linux::find_in_root(root, &name)?);
+        }
         let is_command = !name.is_file() && name.parent() == Some(Path::new(""));
         let folders = env::var_os("PATH").filter(|_| is_command).unwrap_or_default();
         let mut candidates = env::split_paths(&folders).map(|folder| folder.join(&name));
-        candidates.find(|path| path.is_file()).unwrap_or_else(|| name.clone())
+        Ok(candidates.find(|path| path.is_file()).unwrap_or_else(|| name.clone()))
     }
 
     fn parameters(&self, chip: &Chip) -> Vec<(String, Param)> {
@@ -176,6 +192,9 @@ impl Job {
     /// Sorted, so that the order of options changes no address.
     fn environment(&self) -> Vec<OsString> {
         let mut variables: BTreeMap<OsString, OsString> = pwb_linux::default_env().into_iter().collect();
+        if self.root.is_some() {
+            variables.insert("PATH".into(), pwb_linux::ROOT_PATH.into());
+        }
         if self.inherit_env {
             variables.extend(env::vars_os());
         }
@@ -200,6 +219,11 @@ fn read_program(path: &Path) -> anyhow::Result<Program> {
 }
 
 impl Loaded {
+    /// Has the progress line make way whenever the guest uses the terminal.
+    pub fn share_terminal(&mut self, progress: Progress) {
+        self.kernel.share_terminal(Box::new(move |ends_line| progress.make_way(ends_line)));
+    }
+
     /// Runs the guest to its end, whatever that is.
     pub fn run(mut self) -> (NewRun, Profile) {
         let outcome = self.kernel.run(&mut self.machine);

@@ -21,5 +21,6 @@ mod syscalls;
 mod wait;
 
 pub use abi::Abi;
+pub use fs::{ROOT_PATH, find_in_root};
 pub use kernel::{End, Kernel, Outcome};
 pub use options::{Options, StartError, default_env, default_sysroot};

@@ -18,6 +18,8 @@ pub struct Options {
     pub env: Vec<OsString>,
     /// Where its loader and libraries are, if not in [`default_sysroot`].
     pub sysroot: Option<PathBuf>,
+    /// It sees this folder as `/`, and what it changes there is thrown away.
+    pub root: Option<PathBuf>,
     /// Chooses its random bytes.
     pub seed: u64,
     /// The standard streams look like a terminal, not like pipes.

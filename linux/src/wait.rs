@@ -16,6 +16,7 @@ use pwb_counters::ThreadId;
 use rustix::io::Errno;
 
 use crate::call::{Call, Failure, Reply, require};
+use crate::file::PipeEnd;
 use crate::signal::SignalSet;
 
 /// Something that wants to hear of a change.
@@ -72,6 +73,10 @@ pub struct Wait {
     /// When the latest attempt wants the next.
     pub wake_time: Option<Duration>,
     pub progress: u64,
+    /// The end of a FIFO that it has opened, while it waits for the other.
+    pub fifo: Option<Rc<PipeEnd>>,
+    /// `--strace` has said that it waits.
+    pub is_traced: bool,
 }
 
 impl Call<'_> {

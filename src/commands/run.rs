@@ -18,7 +18,8 @@ Examples:
   pwb run --arch mips34k workload.elf            Profile a MIPS program on a 34K
   pwb run --set dcache.size=8K ./sort input.txt  The same program with a smaller cache
   pwb run --name before --quiet gzip -k data     Name the run, and print only errors
-  pwb run --sysroot rootfs rootfs/usr/bin/lua    Take libraries from an unpacked system";
+  pwb run --sysroot rootfs rootfs/usr/bin/lua    Take libraries from an unpacked system
+  pwb run --root firmware /usr/sbin/httpd -f     Run a program inside a firmware image";
 
 /// Run a program, count what it does, and store the counts
 #[derive(clap::Args)]
@@ -41,7 +42,8 @@ impl Run {
             output::warn(notice);
         });
         let loaded = self.job.load(pwb_store::files_of(path), watch.clone(), notify);
-        let loaded = loaded.inspect_err(|error| self.store_failure(path, error))?;
+        let mut loaded = loaded.inspect_err(|error| self.store_failure(path, error))?;
+        loaded.share_terminal(progress.clone());
         // Opened before the run, so that a long one is not wasted on a file that cannot take it.
         let mut db = Database::create_or_open(path)?;
         for signal in [SIGINT, SIGTERM, SIGHUP] {

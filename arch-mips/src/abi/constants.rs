@@ -39,6 +39,15 @@ pub const CONSTANTS: Constants = Constants {
         (FIOCLEX, 0x6601), (FIONCLEX, 0x6602), (FIONBIO, 0x667e), (FIONREAD, 0x467f),
     ]),
     poll_events: Renumbering(&[(POLLWRBAND, 0x100)]),
+    socket_types: Renumbering(&[(SOCK_DGRAM, 1), (SOCK_STREAM, 2)]),
+    socket_level: 0xffff,
+    socket_options: Renumbering(&[
+        (SO_REUSEADDR, 4), (SO_KEEPALIVE, 8), (SO_DONTROUTE, 0x10), (SO_PASSCRED, 17), (SO_PEERCRED, 18),
+        (SO_PEERSEC, 30), (SO_SNDBUFFORCE, 31), (SO_BROADCAST, 0x20), (SO_LINGER, 0x80), (SO_OOBINLINE, 0x100),
+        (SO_REUSEPORT, 0x200), (SO_SNDBUF, 0x1001), (SO_RCVBUF, 0x1002), (SO_SNDLOWAT, 0x1003), (SO_RCVLOWAT, 0x1004),
+        (SO_SNDTIMEO_OLD, 0x1005), (SO_RCVTIMEO_OLD, 0x1006), (SO_ERROR, 0x1007), (SO_TYPE, 0x1008),
+        (SO_ACCEPTCONN, 0x1009), (SO_PROTOCOL, 0x1028), (SO_DOMAIN, 0x1029),
+    ]),
     resources: Renumbering(&[
         (RLIMIT_NOFILE, 5), (RLIMIT_AS, 6), (RLIMIT_RSS, 7), (RLIMIT_NPROC, 8), (RLIMIT_MEMLOCK, 9),
     ]),

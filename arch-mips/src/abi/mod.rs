@@ -27,6 +27,7 @@ const fn o32(isa: Isa, debian_name: &'static str, multiarch: &'static str) -> Ab
             stack_pointer: General(29),
             aligns_pairs: true,
             error_flag: Some(General(7)),
+            second_result: Some(General(3)),
         },
         addresses: Addresses { program: 0x40_0000, end: 0x7fff_8000 },
         platform: Platform { machine: "mips", name: None, capabilities: 0, debian_name, multiarch },

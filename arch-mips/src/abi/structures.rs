@@ -27,6 +27,7 @@ pub const STRUCTURES: Structures = Structures {
     ]),
     flock: Layout(&[(Type, 2), (Whence, 2), (Start, 4), (Size, 4), (Unused, 4), (Pid, 4), (Unused, 16)]),
     flock64: Layout(&[(Type, 2), (Whence, 2), (Unused, 4), (Start, 8), (Size, 8), (Pid, 4), (Unused, 4)]),
+    epoll_event: Layout(&[(Flags, 4), (Unused, 4), (Data, 8)]),
     sigaction: Layout(&[(Flags, 4), (Handler, 4)]),
     signal_stack: Layout(&[(Start, 4), (Size, 4), (Flags, 4)]),
 };

@@ -35,7 +35,15 @@ static X86_64: Abi = Abi {
 
 const fn convention(arguments: &'static [pwb_emu::Register]) -> Convention {
     let (accumulator, stack_pointer) = (General(0), General(4));
-    Convention { number: accumulator, first_number: 0, arguments, stack_pointer, aligns_pairs: false, error_flag: None }
+    Convention {
+        number: accumulator,
+        first_number: 0,
+        arguments,
+        stack_pointer,
+        aligns_pairs: false,
+        error_flag: None,
+        second_result: None,
+    }
 }
 
 const fn platform(name: &'static str, debian_name: &'static str, multiarch: &'static str) -> Platform {
@@ -56,6 +64,9 @@ const fn constants(unlimited: u64) -> Constants {
         fcntl_commands: Renumbering::NONE,
         ioctl_requests: Renumbering::NONE,
         poll_events: Renumbering::NONE,
+        socket_types: Renumbering::NONE,
+        socket_level: pwb_linux::abi::generic::SOL_SOCKET,
+        socket_options: Renumbering::NONE,
         resources: Renumbering::NONE,
         unlimited,
         signals: Renumbering::NONE,

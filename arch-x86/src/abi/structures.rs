@@ -27,6 +27,7 @@ pub const I386: Structures = Structures {
     ]),
     flock: Layout(&[(Type, 2), (Whence, 2), (Start, 4), (Size, 4), (Pid, 4)]),
     flock64: Layout(&[(Type, 2), (Whence, 2), (Start, 8), (Size, 8), (Pid, 4)]),
+    epoll_event: EPOLL_EVENT,
     sigaction: Layout(&[(Handler, 4), (Flags, 4), (Restorer, 4)]),
     signal_stack: Layout(&[(Start, 4), (Flags, 4), (Size, 4)]),
 };
@@ -39,6 +40,7 @@ pub const X86_64: Structures = Structures {
     statfs64: STATFS,
     flock: FLOCK,
     flock64: FLOCK,
+    epoll_event: EPOLL_EVENT,
     sigaction: Layout(&[(Handler, 8), (Flags, 8), (Restorer, 8)]),
     signal_stack: Layout(&[(Start, 8), (Flags, 4), (Unused, 4), (Size, 8)]),
 };
@@ -58,3 +60,6 @@ const STATFS: Layout = Layout(&[
 ]);
 
 const FLOCK: Layout = Layout(&[(Type, 2), (Whence, 2), (Unused, 4), (Start, 8), (Size, 8), (Pid, 4), (Unused, 4)]);
+
+/// It is packed on x86-64, to match i386.
+const EPOLL_EVENT: Layout = Layout(&[(Flags, 4), (Data, 8)]);

@@ -34,6 +34,8 @@ pub enum Field {
     Whence,
     Start,
     Pid,
+    // epoll_event
+    Data,
     // sigaction and stack_t
     Handler,
     Restorer,
@@ -70,6 +72,12 @@ impl Encoding {
         } else {
             bytes.extend(&value.to_le_bytes()[..size]);
         }
+    }
+
+    pub fn integers(self, size: usize, values: &[u64]) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(size * values.len());
+        values.iter().for_each(|&value| self.push(&mut bytes, size, value));
+        bytes
     }
 
     pub fn unsigned(self, bytes: &[u8]) -> u64 {

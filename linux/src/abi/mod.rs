@@ -58,6 +58,8 @@ pub struct Convention {
     pub aligns_pairs: bool,
     /// Is 1 after a failure and 0 otherwise. Without it, the result of a failure is the negated error number.
     pub error_flag: Option<Register>,
+    /// Where `pipe` leaves its second descriptor, if it returns both in registers.
+    pub second_result: Option<Register>,
 }
 
 /// The layout of a new address space. It is the same in every run.
@@ -99,6 +101,12 @@ pub struct Constants {
     pub ioctl_requests: Renumbering,
     /// `POLL*`.
     pub poll_events: Renumbering,
+    /// `SOCK_*`.
+    pub socket_types: Renumbering,
+    /// `SOL_SOCKET`.
+    pub socket_level: u32,
+    /// `SO_*`.
+    pub socket_options: Renumbering,
     /// `RLIMIT_*`.
     pub resources: Renumbering,
     /// `RLIM_INFINITY` as a `long`.
@@ -130,6 +138,8 @@ pub struct Structures {
     pub flock: Layout,
     /// `struct flock64`.
     pub flock64: Layout,
+    /// `struct epoll_event`.
+    pub epoll_event: Layout,
     /// The kernel's `struct sigaction`, up to the signal set that ends it.
     pub sigaction: Layout,
     /// `stack_t`.

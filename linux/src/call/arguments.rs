@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use rustix::io::Errno;
 
 use super::{Call, Reply};
+use crate::syscalls::Show;
 
 /// The longest path, with its terminator.
 const PATH_MAX: usize = 4096;
@@ -50,13 +51,12 @@ impl Argument for u64 {
     fn take(call: &mut Call) -> Reply<Self> {
         let (convention, position) = (&call.abi.convention, call.position);
         call.position += 1;
-        match convention.arguments.get(position) {
-            Some(&register) => Ok(call.cpu().get(register)),
-            None => {
-                let stack = Pointer(call.cpu().get(convention.stack_pointer));
-                call.read_integer(stack.offset(position * call.abi.word()), call.abi.word())
-            }
-        }
+        let block = match (call.argument_block, convention.arguments.get(position)) {
+            (Some(block), _) => block,
+            (None, Some(&register)) => return Ok(call.cpu().get(register)),
+            (None, None) => Pointer(call.cpu().get(convention.stack_pointer)),
+        };
+        call.read_integer(block.offset(position * call.abi.word()), call.abi.word())
     }
 }
 
@@ -121,6 +121,20 @@ impl Call<'_> {
     /// Takes the next argument.
     pub fn argument<T: Argument>(&mut self) -> Reply<T> {
         T::take(self)
+    }
+
+    /// Takes the next argument for the table, which calls it `name`.
+    pub fn named_argument<T: Argument + Show>(&mut self, name: &str) -> Reply<T> {
+        let argument = T::take(self)?;
+        if let Some(shown) = &mut self.shown {
+            shown.push(argument.show(name));
+        }
+        Ok(argument)
+    }
+
+    /// Takes all further arguments from an array of words.
+    pub fn take_arguments_from(&mut self, block: Pointer) {
+        (self.argument_block, self.first_position, self.position) = (Some(block), 0, 0);
     }
 
     /// Makes the next argument the first, as for a call that names another.

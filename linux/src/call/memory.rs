@@ -77,9 +77,7 @@ impl Call<'_> {
     }
 
     pub fn write_integers(&mut self, to: Pointer, size: usize, values: &[u64]) -> Reply<()> {
-        let mut bytes = Vec::with_capacity(size * values.len());
-        values.iter().for_each(|&value| self.abi.encoding().push(&mut bytes, size, value));
-        self.write_bytes(to, &bytes)
+        self.write_bytes(to, &self.abi.encoding().integers(size, values))
     }
 
     pub fn write_words(&mut self, to: Pointer, values: &[u64]) -> Reply<()> {

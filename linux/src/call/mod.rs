@@ -18,6 +18,7 @@ use crate::abi::generic::O_PATH;
 use crate::file::{Descriptors, OpenFile};
 use crate::kernel::{End, Kernel};
 use crate::process::{Process, Thread};
+use crate::syscalls::Shown;
 
 /// Why a system call has no result.
 #[derive(Debug)]
@@ -67,11 +68,24 @@ pub struct Call<'a> {
     /// The positions of the first argument and of the next.
     first_position: usize,
     position: usize,
+    /// Where the arguments are, if they are all in memory.
+    argument_block: Option<Pointer>,
+    /// The arguments so far, while the call is traced.
+    pub shown: Option<Vec<Shown>>,
 }
 
 impl<'a> Call<'a> {
     pub fn new(kernel: &'a mut Kernel, machine: &'a mut Machine, caller: ThreadId) -> Self {
-        Self { abi: kernel.abi, kernel, machine, caller, first_position: 0, position: 0 }
+        Self {
+            abi: kernel.abi,
+            kernel,
+            machine,
+            caller,
+            first_position: 0,
+            position: 0,
+            argument_block: None,
+            shown: None,
+        }
     }
 
     pub fn cpu(&mut self) -> &mut dyn Cpu {

@@ -5,6 +5,7 @@
 //! guest's answer. Input is therefore handed over as it arrives if it comes from a terminal, or once it has paused for
 //! [`PATIENCE`] in the middle of a read.
 
+use std::io::Write;
 use std::os::fd::BorrowedFd;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -18,6 +19,7 @@ use super::{FileObject, OpenFile, Stream};
 use crate::abi::Abi;
 use crate::abi::generic::{O_RDONLY, O_RDWR, O_WRONLY};
 use crate::call::{Call, Failure, Reply};
+use crate::kernel::Kernel;
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -47,6 +49,20 @@ pub struct Console {
     /// A blocked call may get further when input comes.
     awaited: bool,
     hasher: Option<blake3::Hasher>,
+    make_way: Box<dyn FnMut(bool)>,
+    pub traces_calls: bool,
+}
+
+impl Kernel {
+    /// Calls `make_way` before the guest uses the host's terminal, with whether it will leave the line finished.
+    pub fn share_terminal(&mut self, make_way: Box<dyn FnMut(bool)>) {
+        self.console.make_way = make_way;
+    }
+
+    /// Prints each system call on standard error.
+    pub fn trace_calls(&mut self) {
+        self.console.traces_calls = true;
+    }
 }
 
 impl Console {
@@ -67,6 +83,8 @@ impl Console {
             silent: false,
             awaited: false,
             hasher: None,
+            make_way: Box::new(drop),
+            traces_calls: false,
         }
     }
 
@@ -83,6 +101,24 @@ impl Console {
     /// What `/dev/tty` opens.
     pub fn terminal(&self) -> Option<Rc<dyn FileObject>> {
         self.is_terminal.then(|| Rc::new(Stream::new(0, true)) as _)
+    }
+
+    pub fn make_way(&mut self, ends_line: bool) {
+        (self.make_way)(ends_line);
+    }
+
+    /// The host's terminal echoes what the user types.
+    fn make_way_for_typing(&mut self, ends_line: bool) {
+        if termios::isatty(stdin()) {
+            self.make_way(ends_line);
+        }
+    }
+
+    /// Prints a line of pwb's own.
+    pub fn print(&mut self, line: &str) {
+        self.make_way(true);
+        // There is nowhere left to report a failure of standard error.
+        let _ = std::io::stderr().write_all(line.as_bytes());
     }
 
     pub fn input_hash(&self) -> Option<(String, String)> {
@@ -124,6 +160,7 @@ impl Console {
                 call.notice("standard input paused, so it is now passed on as it arrives; counts may vary".into());
             } else {
                 (call.kernel.console.silent, call.kernel.console.awaited) = (true, true);
+                call.kernel.console.make_way_for_typing(false);
                 return Ok(None);
             }
         }
@@ -137,6 +174,7 @@ impl Console {
             length => self.pending.extend(&bytes[..length?]),
         }
         self.silent = false;
+        self.make_way_for_typing(self.pending.last().is_none_or(|&last| last == b'\n'));
         Ok(())
     }
 

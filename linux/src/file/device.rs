@@ -8,7 +8,7 @@ use rustix::io::Errno;
 
 use super::{FileObject, OpenFile};
 use crate::call::{Call, Reply};
-use crate::fs::{Place, SharedPlace, Status};
+use crate::fs::{Disk, Place, SharedPlace, Status};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Device {
@@ -33,7 +33,10 @@ impl Device {
     }
 
     pub fn status(self) -> Status {
-        Status { special: self.number(), ..Status::made_up(3, self as u64 + 2, FileType::CharacterDevice, 0o666) }
+        Status {
+            special: self.number(),
+            ..Status::made_up(Disk::Devices, self as u64 + 2, FileType::CharacterDevice, 0o666)
+        }
     }
 
     pub fn is(self, file: &OpenFile) -> bool {

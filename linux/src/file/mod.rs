@@ -1,9 +1,13 @@
 //! Open files: the kinds that there are, and what they have in common.
 
 mod console;
+mod counter;
 mod descriptors;
 mod device;
+mod epoll;
 mod host;
+mod pipe;
+mod socket;
 mod stream;
 
 use std::any::Any;
@@ -12,22 +16,37 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 pub use console::Console;
+pub use counter::{EventCounter, TimerCounter};
 pub use descriptors::Descriptors;
 pub use device::Device;
+pub use epoll::{Epoll, Event};
 pub use host::HostFile;
+pub use pipe::{Pipe, PipeEnd};
 use rustix::fs::FileType;
 use rustix::io::Errno;
+pub use socket::{Address, BUFFER_SIZE, Envelope, Family, Kind, Socket, SocketNames};
 pub use stream::Stream;
 
 use crate::abi::generic::*;
 use crate::call::{Call, Failure, Reply, require};
-use crate::fs::{Place, SharedPlace, Status};
+use crate::fs::{Disk, Place, SharedPlace, Status};
+use crate::wait::WaitQueue;
 
 /// One kind of thing that a descriptor can stand for.
 pub trait FileObject: Any {
-    fn kind(&self) -> FileType;
+    /// Unknown for something that can never have a name.
+    fn kind(&self) -> FileType {
+        FileType::Unknown
+    }
 
-    fn status(&self) -> Reply<Status>;
+    fn status(&self) -> Reply<Status> {
+        Ok(Status::made_up(Disk::Anonymous, 2, self.kind(), 0o600))
+    }
+
+    /// What `/proc` calls something of an unknown kind.
+    fn anonymous_name(&self) -> &'static str {
+        "unknown"
+    }
 
     /// Where it was opened, for something that has had a name.
     fn place(&self) -> Option<&SharedPlace> {
@@ -36,19 +55,40 @@ pub trait FileObject: Any {
 
     /// Whether offsets mean anything to it.
     fn is_seekable(&self) -> bool {
-        true
+        self.place().is_some()
     }
 
     /// Reads as much as it has, or is blocked if it has nothing yet.
-    fn read(&self, call: &mut Call, offset: u64, buffer: &mut [u8]) -> Reply<usize>;
+    fn read(&self, _call: &mut Call, _offset: u64, _buffer: &mut [u8]) -> Reply<usize> {
+        Err(Errno::INVAL.into())
+    }
 
     /// Writes as much as it takes, or is blocked if it takes nothing yet.
-    fn write(&self, call: &mut Call, offset: u64, bytes: &[u8]) -> Reply<usize>;
+    fn write(&self, _call: &mut Call, _offset: u64, _bytes: &[u8]) -> Reply<usize> {
+        Err(Errno::INVAL.into())
+    }
 
     /// The `POLL*` events that hold. Any that are not `wanted` may be left out.
     fn events(&self, _call: &mut Call, _wanted: u32) -> Reply<u32> {
         Ok(POLLIN | POLLOUT)
     }
+
+    /// What is woken when a guest may have changed its events.
+    fn changes(&self) -> Option<&WaitQueue> {
+        None
+    }
+
+    /// Takes note of the time that has passed, and has a blocked call made again when more of it would matter.
+    fn catch_up(&self, _call: &mut Call) {}
+
+    /// How many bytes wait to be read.
+    fn unread(&self, _call: &mut Call) -> Reply<usize> {
+        Err(Errno::NOTTY.into())
+    }
+}
+
+fn events_that_hold<const N: usize>(events: [(u32, bool); N]) -> u32 {
+    events.into_iter().filter(|&(_, holds)| holds).fold(0, |all, (event, _)| all | event)
 }
 
 /// The result of one `open`, which duplicates of its descriptor share.
@@ -107,9 +147,13 @@ impl OpenFile {
     /// What `/proc` calls it.
     pub fn name(&self) -> PathBuf {
         let Some(place) = self.object.place() else {
-            let is_terminal = self.object.kind() == FileType::CharacterDevice;
             let inode = self.object.status().map_or(0, |status| status.inode);
-            return if is_terminal { "/dev/tty".into() } else { format!("pipe:[{inode}]").into() };
+            return PathBuf::from(match self.object.kind() {
+                FileType::CharacterDevice => "/dev/tty".into(),
+                FileType::Fifo => format!("pipe:[{inode}]"),
+                FileType::Socket => format!("socket:[{inode}]"),
+                _ => format!("anon_inode:[{}]", self.object.anonymous_name()),
+            });
         };
         let mut name = place.borrow().guest.clone();
         if self.current_place().is_none() {
@@ -135,12 +179,25 @@ impl OpenFile {
         Ok(length)
     }
 
+    /// Turns a wait into `EAGAIN` if the file is not to block.
+    pub fn unless_blocking<T>(&self, reply: Reply<T>) -> Reply<T> {
+        match reply {
+            Err(Failure::Blocked) if self.has(O_NONBLOCK) => Err(Errno::AGAIN.into()),
+            reply => reply,
+        }
+    }
+
+    /// The generic events of `wanted` that hold, and those that are always reported.
+    pub fn events(&self, call: &mut Call, wanted: u32) -> Reply<u32> {
+        let synonyms = [POLLIN | POLLRDNORM, POLLOUT | POLLWRNORM];
+        let widen =
+            |events| synonyms.iter().fold(events, |all, both| if events & both == 0 { all } else { all | both });
+        Ok(widen(self.object.events(call, widen(wanted))?) & (wanted | POLLERR | POLLHUP))
+    }
+
     fn transfer(&self, offset: Option<u64>, transfer: impl FnOnce(u64) -> Reply<usize>) -> Reply<usize> {
         require(offset.is_none() || self.object.is_seekable(), Errno::SPIPE)?;
-        let length = match transfer(offset.unwrap_or(self.position.get())) {
-            Err(Failure::Blocked) if self.has(O_NONBLOCK) => Err(Errno::AGAIN.into()),
-            length => length,
-        }?;
+        let length = self.unless_blocking(transfer(offset.unwrap_or(self.position.get())))?;
         if offset.is_none() && self.object.kind() == FileType::RegularFile {
             self.position.set(self.position.get() + length as u64);
         }

@@ -12,13 +12,24 @@ use pwb_emu::PageCache;
 use rustix::fs::{FileType, Stat};
 
 use crate::clock::{Clock, Timestamp};
+use crate::file::{Pipe, Socket};
 
-/// The device that all files of the host are on.
-const DEVICE: u64 = 1;
+/// The devices that files seem to be on.
+#[derive(Clone, Copy)]
+pub enum Disk {
+    /// All files of the host.
+    Host = 1,
+    Synthetic,
+    Devices,
+    Streams,
+    Pipes,
+    Sockets,
+    Anonymous,
+}
 
 #[derive(Clone, Copy)]
 pub struct Status {
-    pub device: u64,
+    pub disk: Disk,
     pub inode: u64,
     pub kind: FileType,
     pub permissions: u32,
@@ -34,9 +45,14 @@ impl Status {
     pub const BLOCK_SIZE: u64 = 4096;
 
     /// The status of something that exists only inside the run.
-    pub fn made_up(device: u64, inode: u64, kind: FileType, permissions: u32) -> Self {
+    pub fn made_up(disk: Disk, inode: u64, kind: FileType, permissions: u32) -> Self {
         let start = Timestamp::after_start(Duration::ZERO);
-        Self { device, inode, kind, permissions, links: 1, special: (0, 0), size: 0, accessed: start, modified: start }
+        Self { disk, inode, kind, permissions, links: 1, special: (0, 0), size: 0, accessed: start, modified: start }
+    }
+
+    /// The kind, as it is in `st_mode`.
+    pub fn type_bits(&self) -> u32 {
+        if self.kind == FileType::Unknown { 0 } else { self.kind.as_raw_mode() }
     }
 }
 
@@ -55,6 +71,10 @@ pub struct Inode {
     pub is_hashed: Cell<bool>,
     /// Its pages, while it has shared mappings.
     pub pages: RefCell<Weak<PageCache>>,
+    /// What a FIFO stands for, while it is open.
+    pub pipe: RefCell<Weak<Pipe>>,
+    /// The socket that is bound to it.
+    pub socket: RefCell<Weak<Socket>>,
 }
 
 impl Inode {
@@ -69,7 +89,7 @@ impl Inode {
             _ => (stat.st_size as u64, stat.st_nlink),
         };
         Status {
-            device: DEVICE,
+            disk: Disk::Host,
             inode: self.number,
             kind,
             permissions: self.permissions.get().unwrap_or(stat.st_mode & 0o7777),
@@ -113,6 +133,23 @@ impl Inodes {
             Rc::new(Inode { number: self.count + 1, ..Inode::default() })
         });
         inode.clone()
+    }
+
+    /// A number for something that the host knows nothing of.
+    pub fn next_number(&mut self) -> u64 {
+        self.count += 1;
+        self.count + 1
+    }
+
+    /// Makes a copy pass for its original.
+    pub fn copied(&mut self, original: &Stat, copy: &Stat) {
+        let inode = self.of(original);
+        let status = inode.status(original);
+        inode.set_modified(status.modified);
+        inode.permissions.set(Some(status.permissions));
+        // Mappings of the original cannot write, so new ones must not share their pages.
+        inode.pages.take();
+        self.known.insert((copy.st_dev, copy.st_ino), inode);
     }
 
     /// Gives a new file a new number, even if the host has used an old one again.

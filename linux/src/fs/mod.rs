@@ -6,6 +6,7 @@
 
 mod inode;
 mod inputs;
+mod layer;
 mod open;
 mod place;
 mod resolve;
@@ -14,19 +15,23 @@ mod synthetic;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-pub use inode::{Inode, Inodes, Status};
+pub use inode::{Disk, Inode, Inodes, Status};
 use inputs::Inputs;
+use layer::Layer;
+pub use layer::{ROOT_PATH, find_in_root};
 pub use place::{Place, Places, SharedPlace};
 use pwb_counters::Isa;
 use resolve::View;
 pub use resolve::{Ending, Found, Last, Node};
-use rustix::fs::FileType;
+use rustix::fs::{Access, FileType, Mode, Stat};
 use rustix::io::Errno;
 pub use sandbox::Change;
 use sandbox::Sandbox;
 
 use crate::call::{Call, Fd, Reply, require};
+use crate::file::SocketNames;
 use crate::options::{Options, StartError, default_sysroot};
 
 /// Everything that the kernel knows about files, apart from the open ones.
@@ -36,35 +41,56 @@ pub struct FileSystem {
     pub inodes: Inodes,
     pub places: Places,
     pub inputs: Inputs,
+    pub sockets: SocketNames,
+    /// Shared by the messages that carry descriptors, which counts them.
+    pub files_in_flight: Rc<()>,
 }
 
 impl FileSystem {
     /// Also returns the working folder and the program.
     pub fn new(options: &Options, isa: Isa) -> Result<(Self, SharedPlace, SharedPlace), StartError> {
-        let working = Place::on_host(existing_folder(Path::new("."), "the working folder")?);
-        let program = (options.program.canonicalize().map(Place::on_host))
+        let mut working = Place::on_host(existing_folder(Path::new("."), "the working folder")?);
+        let mut program = (options.program.canonicalize().map(Place::on_host))
             .map_err(|cause| StartError::Unreadable { path: options.program.clone(), cause })?;
-        let sysroot = match &options.sysroot {
-            Some(chosen) => existing_folder(chosen, "--sysroot")?,
+        let sysroot = match (&options.root, &options.sysroot) {
+            (Some(image), _) => existing_folder(image, "--root")?,
+            (None, Some(chosen)) => existing_folder(chosen, "--sysroot")?,
             // A static program needs none.
-            None => default_sysroot(isa).canonicalize().unwrap_or_else(|_| default_sysroot(isa)),
+            (None, None) => default_sysroot(isa).canonicalize().unwrap_or_else(|_| default_sysroot(isa)),
         };
-        let view = View::new(sysroot, options, &working, &program);
+        let mut view = View::new(sysroot, options, &working, &program);
+        if options.root.is_some() {
+            program = view.lay_over_image(options, program.host)?;
+        }
         let sandbox = Sandbox::new(options, &view, &working, &program)?;
         let inputs = Inputs::new(&working);
+        if options.root.is_some() {
+            working = view.top();
+        }
         let mut places = Places::default();
         let (working, program) = (places.track(working), places.track(program));
-        Ok((Self { view, sandbox, inodes: Inodes::default(), places, inputs }, working, program))
+        let (mut inodes, sockets, files_in_flight) = Default::default();
+        view.layer.iter().for_each(|layer| layer.disguise(&mut inodes));
+        Ok((Self { view, sandbox, inodes, places, inputs, sockets, files_in_flight }, working, program))
     }
 
     pub fn sysroot(&self) -> &Path {
         &self.view.sysroot
+    }
+
+    /// Whether something is part of the `--root` image, changed or not.
+    pub fn is_in_image(&self, place: &Place) -> bool {
+        self.view.layer.as_ref().is_some_and(|layer| layer.holds(place))
     }
 }
 
 fn existing_folder(path: &Path, role: &'static str) -> Result<PathBuf, StartError> {
     // The final slash makes it an error if this is a file.
     path.join("").canonicalize().map_err(|cause| StartError::Folder { role, path: path.into(), cause })
+}
+
+fn names_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    std::fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().into())).collect()
 }
 
 impl Call<'_> {
@@ -99,20 +125,51 @@ impl Call<'_> {
         }
     }
 
-    /// Refuses a change that the sandbox forbids, and tells the user why.
-    pub fn permit(&mut self, found: &Found, change: Change) -> Reply<()> {
+    /// Refuses a change that the sandbox forbids, and tells the user why. A file of the `--root` image is copied
+    /// first, and `found` then stands for the copy.
+    pub fn permit(&mut self, found: &mut Found, change: Change) -> Reply<()> {
+        let fs = &mut self.kernel.fs;
+        if let Some(layer) = fs.view.layer.as_mut().filter(|layer| layer.holds(&found.place)) {
+            return Ok(layer.raise(found, change, &mut fs.inodes, &fs.places)?);
+        }
         self.kernel.fs.sandbox.judge(found, change).map_err(|denial| {
             self.notice(denial.explain(found));
             Errno::ACCESS.into()
         })
     }
 
+    /// Whether [`Self::permit`] would allow a change to its contents.
+    pub fn may_write(&self, found: &Found) -> bool {
+        let fs = &self.kernel.fs;
+        let is_allowed = || fs.sandbox.judge(found, Change::Contents).is_ok();
+        fs.is_in_image(&found.place)
+            || (is_allowed() && rustix::fs::access(&found.place.host, Access::WRITE_OK).is_ok())
+    }
+
+    /// A name that is not taken, and that the caller may give to something of this kind.
+    pub fn new_name(&mut self, folder: Fd, path: &Path, kind: FileType) -> Reply<Place> {
+        let mut found = self.resolve(folder, path, Last::Entry)?;
+        require(!found.exists(), Errno::EXIST)?;
+        require(found.ending == Ending::Name || kind == FileType::Directory, Errno::NOENT)?;
+        self.permit(&mut found, Change::Entry)?;
+        Ok(found.place)
+    }
+
+    /// Makes an empty file, or the name of a FIFO or socket. Nothing on the host is behind such a name.
+    pub fn make_node(&mut self, folder: Fd, path: &Path, kind: FileType, mode: u32) -> Reply<Stat> {
+        let place = self.new_name(folder, path, kind)?;
+        require(matches!(kind, FileType::RegularFile | FileType::Fifo | FileType::Socket), Errno::PERM)?;
+        let (permissions, (parent, name)) = (self.new_permissions(mode, kind), place.entry()?);
+        rustix::fs::mknodat(parent, name, kind, Mode::from_raw_mode(permissions), 0)?;
+        self.note_created(&place, permissions)
+    }
+
     /// Notes that the caller has made a new file, folder or link, for which it asked for `permissions`.
-    pub fn note_created(&mut self, place: &Place, permissions: u32) -> Reply<()> {
+    pub fn note_created(&mut self, place: &Place, permissions: u32) -> Reply<Stat> {
         let (stat, now) = (rustix::fs::lstat(&place.host)?, self.kernel.clock.stamp());
         self.kernel.fs.inodes.created(&stat, permissions, now);
         self.note_entry_added(place);
-        Ok(())
+        Ok(stat)
     }
 
     /// Notes that the caller has given something a new name.
@@ -142,8 +199,10 @@ impl Call<'_> {
     pub fn list(&mut self, folder: &Place) -> Reply<Vec<PathBuf>> {
         let mut names = if synthetic::covers(&folder.guest) {
             synthetic::list(&folder.guest, self.process())
+        } else if let Some(layer) = self.kernel.fs.view.layer.as_ref().filter(|layer| layer.holds(folder)) {
+            layer.list(&folder.guest)?
         } else {
-            std::fs::read_dir(&folder.host)?.map(|entry| Ok(entry?.file_name().into())).collect::<Reply<_>>()?
+            names_in(&folder.host)?
         };
         names.sort_by(|a, b| a.as_os_str().as_bytes().cmp(b.as_os_str().as_bytes()));
         names.splice(..0, [".".into(), "..".into()]);
@@ -156,7 +215,7 @@ impl Call<'_> {
         match view.resolve(folder, name, Last::Entry, Some(process), &mut |_| true) {
             Ok(found) => self.status_of(&found).ok(),
             // A folder can be listed without the right to look into it.
-            Err(_) => Some(Status::made_up(0, 1, FileType::Unknown, 0)),
+            Err(_) => Some(Status::made_up(Disk::Host, 1, FileType::Unknown, 0)),
         }
     }
 }

@@ -8,10 +8,10 @@ use rustix::fs::{FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::synthetic::Entry;
-use super::{Change, Ending, Found, Last, Node};
+use super::{Change, Ending, Found, Last, Node, Place};
 use crate::abi::generic::*;
 use crate::call::{Call, Failure, Fd, Reply, require};
-use crate::file::{Device, FileObject, HostFile, OpenFile, Placeholder};
+use crate::file::{Device, FileObject, HostFile, OpenFile, Pipe, Placeholder};
 
 /// The magic numbers of `proc` and `sysfs`, which may be mounted in more places than the usual ones.
 const KERNEL_FILE_SYSTEMS: [u64; 2] = [0x9fa0, 0x6265_6572];
@@ -24,17 +24,19 @@ impl Call<'_> {
         }
         let exclusive = flags & O_CREAT != 0 && flags & O_EXCL != 0;
         let last = if exclusive || flags & O_NOFOLLOW != 0 { Last::Keep } else { Last::Follow };
-        let found = match self.resolve(folder, path, last) {
+        let mut found = match self.resolve(folder, path, last) {
             Err(Failure::Error(Errno::ACCESS)) if self.kernel.fs.sandbox.is_confined() => Err(self.refuse_read(path)),
             found => found,
         }?;
         check_use(&found, flags)?;
 
         let object: Rc<dyn FileObject> = match &found.node {
-            Node::Missing => self.open_host(&found, flags, Some(mode))?,
-            Node::Host(_) if flags & O_TMPFILE != 0 => self.open_host(&found, flags, Some(mode))?,
-            Node::Host(stat) if flags & O_PATH == 0 && is_special(found.kind()) => self.open_special(&found, stat)?,
-            Node::Host(_) => self.open_host(&found, flags, None)?,
+            Node::Missing => self.open_host(&mut found, flags, Some(mode))?,
+            Node::Host(_) if flags & O_TMPFILE != 0 => self.open_host(&mut found, flags, Some(mode))?,
+            Node::Host(stat) if flags & O_PATH == 0 && is_special(found.kind()) => {
+                self.open_special(&found, stat, flags)?
+            }
+            Node::Host(_) => self.open_host(&mut found, flags, None)?,
             Node::Synthetic(Entry::Device(device)) if flags & O_PATH == 0 => device.open(self)?,
             Node::Synthetic(_) => {
                 require(flags & O_TMPFILE == 0, Errno::OPNOTSUPP)?;
@@ -46,14 +48,15 @@ impl Call<'_> {
     }
 
     /// `new_mode` is given for a file that is to be made.
-    fn open_host(&mut self, found: &Found, flags: u32, new_mode: Option<u32>) -> Reply<Rc<dyn FileObject>> {
-        let (access, place) = (flags & O_ACCMODE, &found.place);
+    fn open_host(&mut self, found: &mut Found, flags: u32, new_mode: Option<u32>) -> Reply<Rc<dyn FileObject>> {
+        let access = flags & O_ACCMODE;
         let changes = access != O_RDONLY || flags & O_TRUNC != 0 || new_mode.is_some();
         let reads = access != O_WRONLY && new_mode.is_none();
         if changes {
-            self.permit(found, if found.exists() { Change::Contents } else { Change::Entry })?;
+            let change = if found.exists() { Change::Contents } else { Change::Entry };
+            self.permit(found, change)?;
         }
-        let sandbox = &self.kernel.fs.sandbox;
+        let (sandbox, place) = (&self.kernel.fs.sandbox, &found.place);
         let may_read =
             if flags & O_PATH == 0 { sandbox.may_read(&place.host) } else { sandbox.may_inspect(&place.host) };
         if reads && !may_read {
@@ -92,20 +95,46 @@ impl Call<'_> {
         Ok(Rc::new(file))
     }
 
-    /// A node of one of the guest's own devices works anywhere. Any other would be a way to talk to the host.
-    fn open_special(&mut self, found: &Found, stat: &Stat) -> Reply<Rc<dyn FileObject>> {
+    /// A node of one of the guest's own devices works anywhere, and so does its own FIFO. Any other would be a way to talk to the host.
+    fn open_special(&mut self, found: &Found, stat: &Stat, flags: u32) -> Reply<Rc<dyn FileObject>> {
         let number = (rustix::fs::major(stat.st_rdev), rustix::fs::minor(stat.st_rdev));
         let device = Device::ALL.into_iter().find(|device| device.number() == number);
         if let Some(device) = device.filter(|_| found.kind() == FileType::CharacterDevice) {
             return device.open(self);
+        }
+        let is_own = self.kernel.fs.inodes.of(stat).is_own.get() || self.kernel.fs.is_in_image(&found.place);
+        if is_own {
+            require(found.kind() == FileType::Fifo, Errno::NXIO)?;
+            return self.open_fifo(&found.place, stat, flags);
         }
         let path = &found.place.guest;
         self.notice(format!("the program may not open {path:?}: it is a device, FIFO or socket of the host"));
         Err(Errno::ACCESS.into())
     }
 
+    /// Waits for the other end. The caller counts as having opened its own meanwhile.
+    fn open_fifo(&mut self, place: &Place, stat: &Stat, flags: u32) -> Reply<Rc<dyn FileObject>> {
+        let (inode, access) = (self.kernel.fs.inodes.of(stat), flags & O_ACCMODE);
+        let end = self.thread().wait.fifo.take().unwrap_or_else(|| {
+            let pipe = inode.pipe.borrow().upgrade().unwrap_or_else(|| Pipe::new(inode.status(stat)));
+            inode.pipe.replace(Rc::downgrade(&pipe));
+            pipe.open(access, Some(self.kernel.fs.places.track(place.clone())))
+        });
+        if end.has_met_partner() || flags & (O_ACCMODE | O_NONBLOCK) == O_RDONLY | O_NONBLOCK {
+            return Ok(end);
+        }
+        require(flags & O_NONBLOCK == 0, Errno::NXIO)?;
+        end.changes().inspect(|changes| self.wait_on(changes));
+        self.thread().wait.fifo = Some(end);
+        Err(Failure::Blocked)
+    }
+
     /// Opens a file that has no name a second time, with no more access than the first.
     fn reopen(&mut self, file: &OpenFile, flags: u32) -> Reply<Rc<dyn FileObject>> {
+        require(
+            flags & O_PATH != 0 || !matches!(file.object.kind(), FileType::Socket | FileType::Unknown),
+            Errno::NXIO,
+        )?;
         let (access, truncates) = (flags & O_ACCMODE, flags & O_TRUNC != 0);
         let may_read = access == O_WRONLY || file.is_readable();
         let may_write = (access == O_RDONLY && !truncates) || file.is_writable();

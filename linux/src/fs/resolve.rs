@@ -10,8 +10,8 @@ use std::rc::Rc;
 use rustix::fs::{FileType, Stat};
 use rustix::io::Errno;
 
-use super::Place;
 use super::synthetic::{self, Entry};
+use super::{Layer, Place};
 use crate::file::OpenFile;
 use crate::options::Options;
 use crate::process::Process;
@@ -100,6 +100,8 @@ pub struct View {
     pub sysroot: PathBuf,
     /// Paths within [`HOST_SYSTEM`] that the user named.
     named: Vec<PathBuf>,
+    /// With `--root`, when the sysroot is all that the guest sees.
+    pub layer: Option<Layer>,
 }
 
 impl View {
@@ -107,7 +109,14 @@ impl View {
         let words =
             options.args.iter().chain(&options.env).flat_map(|word| word.as_bytes().split(|b| b"=:".contains(b)));
         let named = words.map(|word| Path::new(OsStr::from_bytes(word))).chain([&*working.host, &*program.host]);
-        Self { sysroot, named: named.filter(|path| is_host_system(path)).map(Path::to_owned).collect() }
+        Self { sysroot, named: named.filter(|path| is_host_system(path)).map(Path::to_owned).collect(), layer: None }
+    }
+
+    /// Only a folder as it is, with absolute links leading back to its top.
+    pub fn find_within(sysroot: PathBuf, path: &Path) -> Result<Found, Errno> {
+        let view = Self { sysroot, named: Vec::new(), layer: None };
+        let walk = Walk { view: &view, process: None, last: Last::Follow, at: view.top(), ahead: Vec::new(), links: 0 };
+        walk.run(path, &mut |_| true)
     }
 
     /// Follows `path` from `base`. `may_pass` sees each host path on the way, and can refuse it.
@@ -122,6 +131,9 @@ impl View {
         let mut walk = |start: &Place, path: &Path| {
             Walk { view: self, process, last, at: start.clone(), ahead: Vec::new(), links: 0 }.run(path, may_pass)
         };
+        if self.layer.is_some() {
+            return walk(&self.top(), &base.guest.join(path));
+        }
         if path.is_relative() && !base.is_in_sysroot() {
             return if base.is_removed() { Err(Errno::NOENT) } else { walk(base, path) };
         }
@@ -140,7 +152,7 @@ impl View {
         walk(&Place::on_host("/".into()), &path)
     }
 
-    fn top(&self) -> Place {
+    pub fn top(&self) -> Place {
         Place { guest: "/".into(), host: self.sysroot.clone() }
     }
 }
@@ -209,7 +221,10 @@ impl Walk<'_> {
         ending
     }
 
-    fn look(&self, ending: Ending) -> Result<Found, Errno> {
+    fn look(&mut self, ending: Ending) -> Result<Found, Errno> {
+        if let Some(layer) = &self.view.layer {
+            self.at.host = layer.locate(&self.at.guest);
+        }
         let node = if synthetic::covers(&self.at.guest) {
             self.process
                 .and_then(|process| synthetic::find(&self.at.guest, process))

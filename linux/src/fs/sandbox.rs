@@ -108,9 +108,11 @@ impl Sandbox {
         let guest_temporary = options.env.iter().filter_map(|setting| setting.as_bytes().strip_prefix(b"TMPDIR="));
         let host_temporary = std::env::temp_dir();
         let usual = [&working.host, Path::new("/tmp"), &host_temporary].into_iter().chain(guest_temporary.map(as_path));
+        let usual = usual.filter(|_| view.layer.is_none());
         let folders = Area::new(&host, working, usual.chain(options.allow_write.iter().map(PathBuf::as_path)));
 
-        let mut arguments = Area::new(view, working, options.args.iter().skip(1).flat_map(|word| paths_in(word)));
+        let words = options.args.iter().skip(1).filter(|_| view.layer.is_none());
+        let mut arguments = Area::new(view, working, words.flat_map(|word| paths_in(word)));
         // A lone slash is more likely to mean division than to offer the whole host.
         arguments.tops.retain(|top| top != Path::new("/") && *top != view.sysroot);
 
@@ -149,7 +151,7 @@ impl Sandbox {
 
     pub fn judge(&self, found: &Found, change: Change) -> Result<(), Denial> {
         let path = &found.place.host;
-        if synthetic::covers(&found.place.guest) {
+        if synthetic::covers(&found.place.guest) || matches!(found.node, Node::Synthetic(_)) {
             return Err(Denial::Synthetic);
         }
         let is_inside = change == Change::Contents && found.kind() == FileType::Directory;

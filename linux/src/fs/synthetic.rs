@@ -5,12 +5,9 @@ use std::rc::Rc;
 
 use rustix::fs::FileType;
 
-use super::{Place, Status};
+use super::{Disk, Place, Status};
 use crate::file::{Device, OpenFile};
 use crate::process::Process;
-
-/// The device that their files are on.
-const DEVICE: u64 = 2;
 
 pub enum Entry {
     Folder,
@@ -45,8 +42,8 @@ impl Entry {
         let inode = hash.as_bytes()[..3].iter().fold(1, |inode, &byte| inode << 8 | u64::from(byte));
         match self {
             Self::Device(device) => device.status(),
-            Self::Folder => Status::made_up(DEVICE, inode, self.kind(), 0o555),
-            _ => Status::made_up(DEVICE, inode, self.kind(), 0o777),
+            Self::Folder => Status::made_up(Disk::Synthetic, inode, self.kind(), 0o555),
+            _ => Status::made_up(Disk::Synthetic, inode, self.kind(), 0o777),
         }
     }
 }

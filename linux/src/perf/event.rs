@@ -2,7 +2,6 @@
 
 use pwb_counters::ThreadId;
 use pwb_emu::Machine;
-use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::attributes::*;
@@ -10,7 +9,6 @@ use super::context::{Group, Member, Reading};
 use crate::abi::generic::POLLHUP;
 use crate::call::{Call, Pointer, Reply, require};
 use crate::file::FileObject;
-use crate::fs::Status;
 
 #[derive(Default)]
 pub struct Event {
@@ -61,17 +59,8 @@ impl Event {
 }
 
 impl FileObject for Event {
-    fn kind(&self) -> FileType {
-        FileType::Unknown
-    }
-
-    fn status(&self) -> Reply<Status> {
-        const DEVICE: u64 = 13;
-        Ok(Status::made_up(DEVICE, self.id, self.kind(), 0o600))
-    }
-
-    fn is_seekable(&self) -> bool {
-        false
+    fn anonymous_name(&self) -> &'static str {
+        "perf_event"
     }
 
     fn read(&self, call: &mut Call, _: u64, buffer: &mut [u8]) -> Reply<usize> {
@@ -79,10 +68,6 @@ impl FileObject for Event {
         self.words(call).into_iter().for_each(|word| call.abi.encoding().push(&mut bytes, 8, word));
         buffer.get_mut(..bytes.len()).ok_or(Errno::NOSPC)?.copy_from_slice(&bytes);
         Ok(bytes.len())
-    }
-
-    fn write(&self, _: &mut Call, _: u64, _: &[u8]) -> Reply<usize> {
-        Err(Errno::INVAL.into())
     }
 
     /// As for any event that has no buffer for samples.

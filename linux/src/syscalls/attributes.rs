@@ -36,9 +36,15 @@ impl Target {
             },
             _ => return Ok(None),
         };
-        let found = Found { place: found.place, node: Node::Host(stat), ending: found.ending };
-        call.permit(&found, Change::Contents)?;
-        Ok(Some(Self { place: found.place, stat, open }))
+        let mut found = Found { place: found.place, node: Node::Host(stat), ending: found.ending };
+        // What is open for writing is no part of a `--root` image, and may have no name to be found by.
+        if !(open.as_ref().is_some_and(|open| open.is_writable()) && call.kernel.fs.is_in_image(&found.place)) {
+            call.permit(&mut found, Change::Contents)?;
+        }
+        let Node::Host(permitted) = found.node else { return Ok(None) };
+        // The descriptor may stand for a file of the `--root` image, of which only the copy may change.
+        let open = open.filter(|_| (permitted.st_dev, permitted.st_ino) == (stat.st_dev, stat.st_ino));
+        Ok(Some(Self { place: found.place, stat: permitted, open }))
     }
 
     fn file(&self) -> Option<&std::fs::File> {

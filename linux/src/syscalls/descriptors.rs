@@ -7,10 +7,10 @@ use std::rc::Rc;
 use rustix::fs::{FileType, MemfdFlags};
 use rustix::io::Errno;
 
-use super::{locks, unsupported};
+use super::locks;
 use crate::abi::generic::*;
 use crate::call::{Call, Fd, Pointer, Reply, require};
-use crate::file::{HostFile, OpenFile};
+use crate::file::{FileObject, HostFile, OpenFile, PipeEnd};
 use crate::fs::Place;
 
 /// Gives the file that `open` makes the lowest unused descriptor from `lowest` on.
@@ -25,6 +25,28 @@ pub fn install(
     let file = open(call)?;
     call.descriptors().put(fd, file, close_on_exec);
     Ok(fd.0 as u64)
+}
+
+/// The generic form of flags that can only be `O_NONBLOCK` and `O_CLOEXEC`, whatever a call names them.
+pub fn creation_flags(call: &Call, flags: u32) -> Reply<u32> {
+    let renumbering = call.abi.constants.open_flags;
+    require(flags & !renumbering.flags_to_guest(O_NONBLOCK | O_CLOEXEC) == 0, Errno::INVAL)?;
+    Ok(renumbering.flags_to_generic(flags))
+}
+
+pub fn install_new(call: &mut Call, object: Rc<dyn FileObject>, flags: u32) -> Reply {
+    install(call, 0, flags & O_CLOEXEC != 0, |_| Ok(OpenFile::new(object, flags)))
+}
+
+/// Gives both files a descriptor, or neither, and stores the two at `to`.
+pub fn install_pair(call: &mut Call, files: [Rc<OpenFile>; 2], flags: u32, to: Option<Pointer>) -> Reply<[u64; 2]> {
+    let limit = call.process().descriptor_limit();
+    let first = call.descriptors().unused(0, limit)?;
+    let fds = [first, call.descriptors().unused(first.0 as usize + 1, limit)?];
+    let numbers = fds.map(|fd| fd.0 as u64);
+    to.map(|to| call.write_integers(to, 4, &numbers)).transpose()?;
+    fds.into_iter().zip(files).for_each(|(fd, file)| call.descriptors().put(fd, file, flags & O_CLOEXEC != 0));
+    Ok(numbers)
 }
 
 pub fn open(call: &mut Call, folder: Fd, path: PathBuf, flags: u32, mode: u32) -> Reply {
@@ -51,19 +73,6 @@ pub fn memfd_create(call: &mut Call, name: PathBuf, flags: u32) -> Reply {
         let file = HostFile { file: Rc::new(file), inode: inodes.of(&stat), kind: FileType::RegularFile, place };
         Ok(OpenFile::new(Rc::new(file), O_RDWR | O_LARGEFILE))
     })
-}
-
-/// The C library tries a local socket for each user name that it looks up, which is not worth a notice.
-pub fn socket(call: &mut Call, domain: u32) -> Reply {
-    const AF_UNIX: u32 = 1;
-    require(domain != AF_UNIX, Errno::AFNOSUPPORT)?;
-    unsupported(call, "sockets")
-}
-
-pub fn socketcall(call: &mut Call, operation: u32, arguments: Pointer) -> Reply {
-    const SYS_SOCKET: u32 = 1;
-    let domain = if operation == SYS_SOCKET { call.read_integer(arguments, 4)? } else { 0 };
-    socket(call, domain as u32)
 }
 
 pub fn close(call: &mut Call, fd: Fd) -> Reply {
@@ -122,6 +131,8 @@ pub fn fcntl(call: &mut Call, fd: Fd, command: u32, argument: u64) -> Reply {
             file.flags.set(file.flags.get() & !CHANGEABLE | wanted & CHANGEABLE);
             Ok(0)
         }
+        F_GETPIPE_SZ => Ok(file.downcast::<PipeEnd>().ok_or(Errno::BADF)?.pipe.capacity.get() as u64),
+        F_SETPIPE_SZ => file.downcast::<PipeEnd>().ok_or(Errno::BADF)?.pipe.resize(argument as u32 as usize),
         command => locks::lock_range(call, &file, command, Pointer(argument)),
     }
 }

@@ -14,7 +14,7 @@ use crate::fs::{Last, Node, Status};
 fn directory_entry(call: &Call, width: Width, status: Status, next: u64, name: &[u8]) -> Vec<u8> {
     let (encoding, size) = (call.abi.encoding(), width.size(call));
     let length = (2 * size + name.len() + 4).next_multiple_of(size);
-    let kind = if status.kind == FileType::Unknown { 0 } else { (status.kind.as_raw_mode() >> 12) as u8 };
+    let kind = (status.type_bits() >> 12) as u8;
     let mut entry = Vec::with_capacity(length);
     for (size, value) in [(size, status.inode), (size, next), (2, length as u64)] {
         encoding.push(&mut entry, size, value);

@@ -5,7 +5,7 @@ use rustix::io::Errno;
 use super::descriptors::set_close_on_exec;
 use crate::abi::generic::*;
 use crate::call::{Call, Fd, Pointer, Reply};
-use crate::file::{Console, Stream};
+use crate::file::Stream;
 use crate::perf;
 
 pub fn ioctl(call: &mut Call, fd: Fd, request: u32, argument: Pointer) -> Reply {
@@ -20,12 +20,12 @@ pub fn ioctl(call: &mut Call, fd: Fd, request: u32, argument: Pointer) -> Reply 
             let flag = if call.read_integer(argument, 4)? == 0 { 0 } else { O_NONBLOCK };
             file.flags.set(file.flags.get() & !O_NONBLOCK | flag);
         }
-        FIONREAD if stream.is_some() => {
-            let length = if file.is_readable() { Console::available(call, 4096)? } else { None };
-            call.write_integers(argument, 4, &[length.unwrap_or(0) as u64])?;
-        }
         FIONREAD if file.regular().is_some() => {
             call.write_integers(argument, 4, &[file.object.status()?.size.wrapping_sub(file.position.get())])?;
+        }
+        FIONREAD => {
+            let length = file.object.unread(call)?;
+            call.write_integers(argument, 4, &[length as u64])?;
         }
         request if stream.is_some_and(|stream| stream.is_terminal) => terminal(call, request, argument)?,
         _ => return Err(Errno::NOTTY.into()),

@@ -1,16 +1,23 @@
 //! The system calls. [`table`] lists them all, and each other module serves one family.
 
 mod attributes;
+mod buffers;
 mod descriptors;
+mod epoll;
+mod events;
 mod folders;
 mod identity;
 mod ioctl;
 mod locks;
 mod memory;
+mod messages;
 mod names;
 mod poll;
 mod signals;
+mod socket_options;
+mod sockets;
 mod status;
+mod strace;
 mod system;
 mod table;
 mod thread;
@@ -19,9 +26,10 @@ mod transfer;
 
 pub use descriptors::install;
 use rustix::io::Errno;
+pub use strace::{Show, Shown};
 use table::SYSCALLS;
 
-use crate::call::{Call, Failure, Reply};
+use crate::call::{Call, Failure, Pointer, Reply};
 
 const AT_SYMLINK_NOFOLLOW: u32 = 0x100;
 const AT_REMOVEDIR: u32 = 0x200;
@@ -59,10 +67,23 @@ pub fn dispatch(call: &mut Call) -> Reply {
 fn by_number(call: &mut Call, number: u32) -> Reply {
     let index = u64::from(number).wrapping_sub(call.abi.convention.first_number);
     let Some(syscall) = BY_NUMBER[call.abi.numbering as usize].get(index as usize).copied().flatten() else {
-        return unsupported(call, &format!("system call {number}"));
+        let what = format!("system call {number}");
+        return strace::traced(call, &format!("syscall_{number}"), |call| unsupported(call, &what));
     };
-    let Some(handler) = syscall.handler else { return unsupported(call, &format!("the system call {}", syscall.name)) };
-    let reply = handler(call);
+    make(call, syscall)
+}
+
+/// Makes a call of the table on behalf of an older one, which has the arguments in memory.
+fn by_name(call: &mut Call, name: &str, arguments: Pointer) -> Reply {
+    call.take_arguments_from(arguments);
+    make(call, SYSCALLS.iter().find(|syscall| syscall.name == name).expect("the table has every call"))
+}
+
+fn make(call: &mut Call, syscall: &Syscall) -> Reply {
+    let reply = strace::traced(call, syscall.name, |call| match syscall.handler {
+        Some(handler) => handler(call),
+        None => unsupported(call, &format!("the system call {}", syscall.name)),
+    });
     if !matches!(reply, Err(Failure::Blocked)) {
         let thread = call.thread();
         (thread.calls, thread.last_call) = (thread.calls + 1, syscall.name);

@@ -1,7 +1,7 @@
 //! Making, removing and changing the names in folders.
 
 use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustix::fs::{AtFlags, CWD, FileType, Mode, RenameFlags};
 use rustix::io::Errno;
@@ -9,19 +9,10 @@ use rustix::io::Errno;
 use super::AT_REMOVEDIR;
 use super::status::locate;
 use crate::call::{Call, Fd, Reply, require};
-use crate::fs::{Change, Ending, Found, Last, Node};
-
-/// A name that is not taken, and that the caller may give to something of this kind.
-fn new_name(call: &mut Call, folder: Fd, path: &Path, kind: FileType) -> Reply<Found> {
-    let found = call.resolve(folder, path, Last::Entry)?;
-    require(!found.exists(), Errno::EXIST)?;
-    require(found.ending == Ending::Name || kind == FileType::Directory, Errno::NOENT)?;
-    call.permit(&found, Change::Entry)?;
-    Ok(found)
-}
+use crate::fs::{Change, Ending, Last, Node};
 
 pub fn mkdir(call: &mut Call, folder: Fd, path: PathBuf, mode: u32) -> Reply {
-    let place = new_name(call, folder, &path, FileType::Directory)?.place;
+    let place = call.new_name(folder, &path, FileType::Directory)?;
     let (permissions, (parent, name)) = (call.new_permissions(mode & 0o1777, FileType::Directory), place.entry()?);
     rustix::fs::mkdirat(parent, name, Mode::from_raw_mode(permissions))?;
     call.note_created(&place, permissions)?;
@@ -30,16 +21,12 @@ pub fn mkdir(call: &mut Call, folder: Fd, path: PathBuf, mode: u32) -> Reply {
 
 pub fn mknod(call: &mut Call, folder: Fd, path: PathBuf, mode: u32) -> Reply {
     let kind = if mode >> 12 == 0 { FileType::RegularFile } else { FileType::from_raw_mode(mode) };
-    let place = new_name(call, folder, &path, kind)?.place;
-    require(matches!(kind, FileType::RegularFile | FileType::Fifo), Errno::PERM)?;
-    let (permissions, (parent, name)) = (call.new_permissions(mode, kind), place.entry()?);
-    rustix::fs::mknodat(parent, name, kind, Mode::from_raw_mode(permissions), 0)?;
-    call.note_created(&place, permissions)?;
+    call.make_node(folder, &path, kind, mode)?;
     Ok(0)
 }
 
 pub fn symlink(call: &mut Call, text: PathBuf, folder: Fd, path: PathBuf) -> Reply {
-    let place = new_name(call, folder, &path, FileType::Symlink)?.place;
+    let place = call.new_name(folder, &path, FileType::Symlink)?;
     let (parent, name) = place.entry()?;
     rustix::fs::symlinkat(text, parent, name)?;
     call.note_created(&place, 0o777)?;
@@ -49,8 +36,8 @@ pub fn symlink(call: &mut Call, text: PathBuf, folder: Fd, path: PathBuf) -> Rep
 pub fn link(call: &mut Call, old_folder: Fd, old_path: PathBuf, folder: Fd, path: PathBuf, flags: u32) -> Reply {
     const AT_SYMLINK_FOLLOW: u32 = 0x400;
     let last = if flags & AT_SYMLINK_FOLLOW == 0 { Last::Keep } else { Last::Follow };
-    let old = locate(call, old_folder, &old_path, flags, last)?;
-    let place = new_name(call, folder, &path, FileType::RegularFile)?.place;
+    let mut old = locate(call, old_folder, &old_path, flags, last)?;
+    let place = call.new_name(folder, &path, FileType::RegularFile)?;
     let (parent, name) = place.entry()?;
     if let Node::Open(file) = &old.node {
         // A descriptor that can read and write already gives all that a name would.
@@ -60,7 +47,7 @@ pub fn link(call: &mut Call, old_folder: Fd, old_path: PathBuf, folder: Fd, path
         rustix::fs::linkat(CWD, source, parent, name, AtFlags::SYMLINK_FOLLOW)?;
     } else {
         require(old.kind() != FileType::Directory, Errno::PERM)?;
-        call.permit(&old, Change::Alias)?;
+        call.permit(&mut old, Change::Alias)?;
         let (old_parent, old_name) = old.place.entry()?;
         rustix::fs::linkat(old_parent, old_name, parent, name, AtFlags::empty())?;
     }
@@ -70,14 +57,14 @@ pub fn link(call: &mut Call, old_folder: Fd, old_path: PathBuf, folder: Fd, path
 
 pub fn unlink(call: &mut Call, folder: Fd, path: PathBuf, flags: u32) -> Reply {
     require(flags & !AT_REMOVEDIR == 0, Errno::INVAL)?;
-    let (found, wants_folder) = (call.resolve(folder, &path, Last::Entry)?, flags != 0);
+    let (mut found, wants_folder) = (call.resolve(folder, &path, Last::Entry)?, flags != 0);
     require(found.exists(), Errno::NOENT)?;
     require(
         wants_folder == (found.kind() == FileType::Directory),
         if wants_folder { Errno::NOTDIR } else { Errno::ISDIR },
     )?;
     require(found.ending != Ending::Dots, Errno::INVAL)?;
-    call.permit(&found, Change::Entry)?;
+    call.permit(&mut found, Change::Entry)?;
     let (parent, name) = found.place.entry()?;
     rustix::fs::unlinkat(parent, name, if wants_folder { AtFlags::REMOVEDIR } else { AtFlags::empty() })?;
     call.note_entry_removed(&found.place);
@@ -91,12 +78,13 @@ pub fn rename(call: &mut Call, old_folder: Fd, old_path: PathBuf, folder: Fd, pa
     let flags = RenameFlags::from_bits_retain(flags);
     require((RenameFlags::NOREPLACE | RenameFlags::EXCHANGE).contains(flags), Errno::INVAL)?;
     let exchanges = flags.contains(RenameFlags::EXCHANGE);
-    let (old, new) = (call.resolve(old_folder, &old_path, Last::Entry)?, call.resolve(folder, &path, Last::Entry)?);
+    let (mut old, mut new) =
+        (call.resolve(old_folder, &old_path, Last::Entry)?, call.resolve(folder, &path, Last::Entry)?);
     require(old.exists(), Errno::NOENT)?;
     require(old.ending != Ending::Dots && new.ending != Ending::Dots, Errno::BUSY)?;
     require(new.ending == Ending::Name || old.kind() == FileType::Directory, Errno::NOTDIR)?;
-    call.permit(&old, Change::Alias)?;
-    call.permit(&new, if exchanges { Change::Alias } else { Change::Entry })?;
+    call.permit(&mut old, Change::Alias)?;
+    call.permit(&mut new, if exchanges { Change::Alias } else { Change::Entry })?;
     let ((old_parent, old_name), (parent, name)) = (old.place.entry()?, new.place.entry()?);
     rustix::fs::renameat_with(old_parent, old_name, parent, name, flags)?;
 

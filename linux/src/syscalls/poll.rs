@@ -9,12 +9,11 @@ use super::time::timeval;
 use crate::abi::generic::*;
 use crate::call::{Call, Fd, Pointer, Reply, require};
 
-/// The generic events of `wanted` that hold, and those that are always reported.
 fn events(call: &mut Call, fd: Fd, wanted: u32) -> Reply<u32> {
     let Ok(file) = call.file(fd) else { return Ok(POLLNVAL) };
-    let synonyms = [POLLIN | POLLRDNORM, POLLOUT | POLLWRNORM];
-    let widen = |events| synonyms.iter().fold(events, |all, both| if events & both == 0 { all } else { all | both });
-    Ok(widen(file.object.events(call, widen(wanted))?) & (wanted | POLLERR | POLLHUP))
+    let events = file.events(call, wanted)?;
+    file.object.changes().filter(|_| events & wanted == 0).inspect(|changes| call.wait_on(changes));
+    Ok(events)
 }
 
 fn poll_for(call: &mut Call, array: Pointer, count: u32, timeout: Option<Duration>) -> Reply {
@@ -39,7 +38,16 @@ pub fn poll(call: &mut Call, array: Pointer, count: u32, milliseconds: i32) -> R
     poll_for(call, array, count, milliseconds.try_into().ok().map(Duration::from_millis))
 }
 
-pub fn ppoll(call: &mut Call, array: Pointer, count: u32, time: Pointer, width: Width) -> Reply {
+pub fn ppoll(
+    call: &mut Call,
+    array: Pointer,
+    count: u32,
+    time: Pointer,
+    mask: Pointer,
+    size: u64,
+    width: Width,
+) -> Reply {
+    call.read_mask_for_call(mask, size)?;
     let timeout = call.read_timeout(time, width)?;
     let ready = poll_for(call, array, count, timeout)?;
     time_left(call).map(|left| call.write_timespec(time, left, width)).transpose()?;
@@ -84,6 +92,8 @@ pub fn select(call: &mut Call, count: i32, read: Pointer, write: Pointer, except
     Ok(ready)
 }
 
+/// `mask` points to the address and the size of a set of signals.
+#[expect(clippy::too_many_arguments, reason = "the call has six")]
 pub fn pselect(
     call: &mut Call,
     count: i32,
@@ -91,8 +101,13 @@ pub fn pselect(
     write: Pointer,
     except: Pointer,
     time: Pointer,
+    mask: Pointer,
     width: Width,
 ) -> Reply {
+    if let Some(mask) = mask.given() {
+        let words = call.read_integers(mask, call.abi.word(), 2)?;
+        call.read_mask_for_call(Pointer(words[0]), words[1])?;
+    }
     let timeout = call.read_timeout(time, width)?;
     let ready = select_for(call, count, [read, write, except], timeout)?;
     time_left(call).map(|left| call.write_timespec(time, left, width)).transpose()?;

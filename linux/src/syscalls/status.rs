@@ -10,7 +10,7 @@ use super::{AT_EMPTY_PATH, AT_SYMLINK_NOFOLLOW, Width};
 use crate::abi::Field::{self, *};
 use crate::abi::Layout;
 use crate::call::{Call, Fd, Pointer, Reply, require};
-use crate::fs::{Change, Ending, Found, Last, Node, Place, Status};
+use crate::fs::{Ending, Found, Last, Node, Place, Status};
 use crate::process::USER;
 
 #[rustfmt::skip]
@@ -46,9 +46,9 @@ fn report(call: &mut Call, status: Status, to: Pointer, layout: Layout) -> Reply
     let (major, minor) = status.special;
     call.write_structure(to, layout, |field| match field {
         Flags => STATX_BASIC_STATS,
-        Device => status.device,
+        Device => status.disk as u64,
         Inode => status.inode,
-        Mode => (status.kind.as_raw_mode() | status.permissions).into(),
+        Mode => (status.type_bits() | status.permissions).into(),
         Links => status.links,
         User | Group => USER.into(),
         SpecialDevice => rustix::fs::makedev(major, minor),
@@ -133,10 +133,8 @@ pub fn access(call: &mut Call, folder: Fd, path: PathBuf, mode: u32, flags: u32)
     match found.node {
         Node::Host(_) => {
             require(!mode.contains(Access::READ_OK) || sandbox.may_read(&found.place.host), Errno::ACCESS)?;
-            require(
-                !mode.contains(Access::WRITE_OK) || sandbox.judge(&found, Change::Contents).is_ok(),
-                Errno::ACCESS,
-            )?;
+            require(!mode.contains(Access::WRITE_OK) || call.may_write(&found), Errno::ACCESS)?;
+            let mode = mode - Access::WRITE_OK;
             if !mode.is_empty() && found.kind() != FileType::Symlink {
                 rustix::fs::access(&found.place.host, mode)?;
             }

@@ -3,7 +3,7 @@
 use pwb_emu::{MEMORY_LIMIT, PAGE_SIZE};
 use rustix::io::Errno;
 
-use super::transfer::in_chunks;
+use super::buffers::in_chunks;
 use crate::abi::generic::RLIMIT_STACK;
 use crate::call::{Call, Pointer, Reply, require};
 use crate::process::{Limit, UNLIMITED};

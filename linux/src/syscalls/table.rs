@@ -6,17 +6,18 @@
 
 use super::Width::{Bits64, Long};
 use super::*;
-use crate::call::Fd;
+use crate::call::{Fd, Pointer};
 use crate::fs::Last;
 use crate::perf;
 use crate::process::USER;
 
 const CWD: Fd = Fd::CWD;
+const NULL: Pointer = Pointer::NULL;
 
 macro_rules! syscalls {
     (@number -) => { None };
     (@number $number:literal) => { Some($number) };
-    (@take $call:ident $name:ident) => { let $name = $call.argument()?; };
+    (@take $call:ident $name:ident) => { let $name = $call.named_argument(stringify!($name))?; };
     (@take $call:ident $fixed:block) => {};
     (@handler) => { None };
     (@handler $($path:ident)::+ ($($argument:tt),*)) => {
@@ -61,8 +62,6 @@ syscalls! {
     openat                       288 295 257 => descriptors::open(folder, path, flags, mode);
     creat                          8   8  85 => descriptors::creat(path, mode);
     memfd_create                 354 356 319 => descriptors::memfd_create(name, flags);
-    socket                       183 359  41 => descriptors::socket(domain);
-    socketcall                   102 102   - => descriptors::socketcall(operation, arguments);
     close                          6   6   3 => descriptors::close(fd);
     close_range                  436 436 436 => descriptors::close_range(first, last, flags);
     dup                           41  41  32 => descriptors::dup(fd);
@@ -73,12 +72,55 @@ syscalls! {
     flock                        143 143  73 => locks::flock(fd, operation);
     ioctl                         54  54  16 => ioctl::ioctl(fd, request, argument);
     poll                         188 168   7 => poll::poll(array, count, milliseconds);
-    ppoll                        302 309 271 => poll::ppoll(array, count, timeout, {Long});
-    ppoll_time64                 414 414   - => poll::ppoll(array, count, timeout, {Bits64});
+    ppoll                        302 309 271 => poll::ppoll(array, count, timeout, mask, size, {Long});
+    ppoll_time64                 414 414   - => poll::ppoll(array, count, timeout, mask, size, {Bits64});
     select                         -   -  23 => poll::select(count, read, write, except, timeout);
     _newselect                   142 142   - => poll::select(count, read, write, except, timeout);
-    pselect6                     301 308 270 => poll::pselect(count, read, write, except, timeout, {Long});
-    pselect6_time64              413 413   - => poll::pselect(count, read, write, except, timeout, {Bits64});
+    pselect6                     301 308 270 => poll::pselect(count, read, write, except, timeout, mask, {Long});
+    pselect6_time64              413 413   - => poll::pselect(count, read, write, except, timeout, mask, {Bits64});
+    select                         -  82   - => by_name({"select"}, arguments);
+
+    // Pipes and events
+    pipe                          42  42  22 => events::pipe(ends);
+    pipe2                        328 331 293 => events::pipe2(ends, flags);
+    eventfd                      319 323 284 => events::eventfd(count, {0});
+    eventfd2                     325 328 290 => events::eventfd(count, flags);
+    timerfd_create               321 322 283 => events::timerfd_create(clock, flags);
+    timerfd_gettime              322 326 287 => events::timerfd_gettime(fd, old, {Long});
+    timerfd_gettime64            410 410   - => events::timerfd_gettime(fd, old, {Bits64});
+    timerfd_settime              323 325 286 => events::timerfd_settime(fd, flags, new, old, {Long});
+    timerfd_settime64            411 411   - => events::timerfd_settime(fd, flags, new, old, {Bits64});
+    epoll_create                 248 254 213 => epoll::create(size, {0});
+    epoll_create1                326 329 291 => epoll::create({1}, flags);
+    epoll_ctl                    249 255 233 => epoll::control(instance, operation, fd, event);
+    epoll_wait                   250 256 232 => epoll::wait(fd, events, most, milliseconds, {NULL}, {0});
+    epoll_pwait                  313 319 281 => epoll::wait(fd, events, most, milliseconds, mask, size);
+    epoll_pwait2                 441 441 441 => epoll::wait2(fd, events, most, timeout, mask, size);
+    splice                       304 313 275 => fail({Errno::INVAL});
+
+    // Sockets
+    socketcall                   102 102   - => sockets::socketcall(operation, arguments);
+    socket                       183 359  41 => sockets::socket(domain, kind, protocol);
+    socketpair                   184 360  53 => sockets::socketpair(domain, kind, protocol, ends);
+    bind                         169 361  49 => sockets::bind(fd, name, size);
+    listen                       174 363  50 => sockets::listen(fd, backlog);
+    connect                      170 362  42 => sockets::connect(fd, name, size);
+    accept                       168   -  43 => sockets::accept(fd, name, size, {0});
+    accept4                      334 364 288 => sockets::accept(fd, name, size, flags);
+    getsockname                  172 367  51 => sockets::getsockname(fd, name, size);
+    getpeername                  171 368  52 => sockets::getpeername(fd, name, size);
+    shutdown                     182 373  48 => sockets::shutdown(fd, how);
+    getsockopt                   173 365  55 => socket_options::get(fd, level, option, value, size);
+    setsockopt                   181 366  54 => socket_options::set(fd, level, option, value, size);
+    send                         178   -   - => messages::sendto(fd, buffer, length, flags, {NULL}, {0});
+    sendto                       180 369  44 => messages::sendto(fd, buffer, length, flags, name, size);
+    sendmsg                      179 370  46 => messages::sendmsg(fd, header, flags);
+    sendmmsg                     343 345 307 => messages::several(fd, headers, count, flags, {messages::sendmsg});
+    recv                         175   -   - => messages::recvfrom(fd, buffer, length, flags, {NULL}, {NULL});
+    recvfrom                     176 371  45 => messages::recvfrom(fd, buffer, length, flags, name, size);
+    recvmsg                      177 372  47 => messages::recvmsg(fd, header, flags);
+    recvmmsg                     335 337 299 => messages::several(fd, headers, count, flags, {messages::recvmsg});
+    recvmmsg_time64              417 417   - => messages::several(fd, headers, count, flags, {messages::recvmsg});
 
     // Asking about files
     stat                         106 106   4 => status::stat({CWD}, path, status, {0}, {Long});
@@ -310,14 +352,11 @@ syscalls! {
 
     // Unsupported
     _sysctl                      153 149 156;
-    accept                       168   -  43;
-    accept4                      334 364 288;
     add_key                      280 286 248;
     adjtimex                     124 124 159;
     afs_syscall                  137 137 183;
     alarm                         27  27  37;
     bdflush                      134 134   -;
-    bind                         169 361  49;
     bpf                          355 357 321;
     break                         17  17   -;
     cachectl                     148   -   -;
@@ -327,18 +366,9 @@ syscalls! {
     clock_adjtime64              405 405   -;
     clone                        120 120  56;
     clone3                       435 435 435;
-    connect                      170 362  42;
     create_module                127 127 174;
-    epoll_create                 248 254 213;
-    epoll_create1                326 329 291;
-    epoll_ctl                    249 255 233;
     epoll_ctl_old                  -   - 214;
-    epoll_pwait                  313 319 281;
-    epoll_pwait2                 441 441 441;
-    epoll_wait                   250 256 232;
     epoll_wait_old                 -   - 215;
-    eventfd                      319 323 284;
-    eventfd2                     325 328 290;
     execve                        11  11  59;
     execveat                     356 358 322;
     fanotify_init                336 338 300;
@@ -356,13 +386,10 @@ syscalls! {
     get_thread_area                - 244 211;
     getgroups                      -  80   -;
     getitimer                    105 105  36;
-    getpeername                  171 368  52;
     getpmsg                      208 188 181;
     getresgid                      - 171   -;
     getresuid                      - 165   -;
     getrlimit                      -  76   -;
-    getsockname                  172 367  51;
-    getsockopt                   173 365  55;
     gtty                          32  32   -;
     idle                         112 112   -;
     inotify_add_watch            285 292 254;
@@ -388,7 +415,6 @@ syscalls! {
     landlock_add_rule            445 445 445;
     landlock_create_ruleset      444 444 444;
     landlock_restrict_self       446 446 446;
-    listen                       174 363  50;
     lock                          53  53   -;
     lookup_dcookie               247 253 212;
     mbind                        268 274 237;
@@ -427,8 +453,6 @@ syscalls! {
     pidfd_getfd                  438 438 438;
     pidfd_open                   434 434 434;
     pidfd_send_signal            424 424 424;
-    pipe                          42  42  22;
-    pipe2                        328 331 293;
     pkey_alloc                   364 381 330;
     pkey_free                    365 382 331;
     pkey_mprotect                363 380 329;
@@ -444,11 +468,6 @@ syscalls! {
     quotactl                     131 131 179;
     quotactl_fd                  443 443 443;
     readdir                       89  89   -;
-    recv                         175   -   -;
-    recvfrom                     176 371  45;
-    recvmmsg                     335 337 299;
-    recvmmsg_time64              417 417   -;
-    recvmsg                      177 372  47;
     remap_file_pages             251 257 216;
     request_key                  281 287 249;
     restart_syscall              253   0 219;
@@ -464,16 +483,11 @@ syscalls! {
     sched_setattr                349 351 314;
     seccomp                      352 354 317;
     security                       -   - 185;
-    select                         -  82   -;
     semctl                       394 394  66;
     semget                       393 393  64;
     semop                          -   -  65;
     semtimedop                     -   - 220;
     semtimedop_time64            420 420   -;
-    send                         178   -   -;
-    sendmmsg                     343 345 307;
-    sendmsg                      179 370  46;
-    sendto                       180 369  44;
     set_mempolicy                270 276 238;
     set_mempolicy_home_node      450 450 450;
     set_thread_area                -   - 205;
@@ -483,13 +497,11 @@ syscalls! {
     setresgid                      - 170   -;
     setresuid                      - 164   -;
     setreuid                       -  70   -;
-    setsockopt                   181 366  54;
     sgetmask                      68  68   -;
     shmat                        397 397  30;
     shmctl                       396 396  31;
     shmdt                        398 398  67;
     shmget                       395 395  29;
-    shutdown                     182 373  48;
     sigaction                     67  67   -;
     signal                        48  48   -;
     signalfd                     317 321 282;
@@ -498,8 +510,6 @@ syscalls! {
     sigprocmask                  126 126   -;
     sigreturn                    119 119   -;
     sigsuspend                    72  72   -;
-    socketpair                   184 360  53;
-    splice                       304 313 275;
     ssetmask                      69  69   -;
     stty                          31  31   -;
     sysfs                        135 135 139;
@@ -514,11 +524,6 @@ syscalls! {
     timer_settime                258 260 223;
     timer_settime64              409 409   -;
     timerfd                      318   -   -;
-    timerfd_create               321 322 283;
-    timerfd_gettime              322 326 287;
-    timerfd_gettime64            410 410   -;
-    timerfd_settime              323 325 286;
-    timerfd_settime64            411 411   -;
     tuxcall                        -   - 184;
     ulimit                        58  58   -;
     unshare                      303 310 272;

@@ -4,94 +4,39 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 
 use super::Width;
+use super::buffers::{Buffers, in_chunks};
 use crate::abi::generic::{O_APPEND, SIGPIPE};
 use crate::call::{Call, Failure, Fd, Pointer, Reply, Wide, require};
 use crate::file::OpenFile;
 use crate::signal::Signal;
 
-/// The most that Linux moves in one call.
-const LONGEST: u64 = 0x7fff_f000;
-
-/// The most that passes through the kernel's memory at once.
-const CHUNK: u64 = 1 << 18;
-
-const IOV_MAX: u64 = 1024;
-
-/// Buffers in the guest that are used as one.
-struct Buffers {
-    /// The address and length of each that is left, the next one last.
-    pieces: Vec<(u64, u64)>,
-    left: u64,
-}
-
-impl Buffers {
-    fn one(buffer: Pointer, length: u64) -> Self {
-        Self { pieces: vec![(buffer.0, length)], left: length.min(LONGEST) }
-    }
-
-    fn vector(call: &mut Call, vector: Pointer, count: u64) -> Reply<Self> {
-        require(count <= IOV_MAX, Errno::INVAL)?;
-        let words = call.read_integers(vector, call.abi.word(), 2 * count as usize)?;
-        let pieces: Vec<_> = words.rchunks(2).map(|piece| (piece[0], piece[1])).collect();
-        require(pieces.iter().all(|piece| piece.1 <= Width::Long.largest(call)), Errno::INVAL)?;
-        Ok(Self { left: pieces.iter().fold(0, |sum, piece| (sum + piece.1).min(LONGEST)), pieces })
-    }
-
-    /// Uses up as much room as `bytes` take, and pairs each part of them with its address.
-    fn pair(&mut self, mut bytes: &mut [u8], mut copy: impl FnMut(u64, &mut [u8]) -> Reply<()>) -> Reply<()> {
-        self.left -= bytes.len() as u64;
-        while let Some((address, length)) = self.pieces.pop_if(|_| !bytes.is_empty()) {
-            let (part, rest) = bytes.split_at_mut(length.min(bytes.len() as u64) as usize);
-            copy(address, part)?;
-            let used = part.len() as u64;
-            self.pieces.extend((used < length).then(|| (address + used, length - used)));
-            bytes = rest;
-        }
-        Ok(())
-    }
-}
-
-/// Runs `step` on one chunk after another, given how much is done, until all is done or a step falls short.
-pub fn in_chunks(total: u64, mut step: impl FnMut(u64, &mut [u8]) -> Reply<usize>) -> Reply {
-    let total = total.min(LONGEST);
-    let (mut buffer, mut done) = (vec![0; total.min(CHUNK) as usize], 0);
-    while done < total {
-        let chunk = &mut buffer[..(total - done).min(CHUNK) as usize];
-        match step(done, chunk) {
-            Ok(length) if length == chunk.len() => done += length as u64,
-            Ok(length) => return Ok(done + length as u64),
-            Err(Failure::Error(_) | Failure::Blocked) if done > 0 => break,
-            Err(failure) => return Err(failure),
-        }
-    }
-    Ok(done)
-}
-
-fn read_into(call: &mut Call, fd: Fd, mut buffers: Buffers, offset: Option<u64>) -> Reply {
+fn read_into(call: &mut Call, fd: Fd, buffers: Buffers, offset: Option<u64>) -> Reply {
     let file = call.file(fd)?;
     require(file.is_readable(), Errno::BADF)?;
-    in_chunks(buffers.left, |done, chunk| {
+    in_chunks(buffers.length, |done, chunk| {
         let position = file.position.get();
         let length = file.read(call, offset.map(|offset| offset + done), chunk)?;
-        let mut space = call.space();
-        (buffers.pair(&mut chunk[..length], |address, part| Ok(space.write(address, part)?)))
-            .inspect_err(|_| file.position.set(position))?;
+        buffers.fill(call, done, &mut chunk[..length]).inspect_err(|_| file.position.set(position))?;
         Ok(length)
     })
 }
 
-fn write_from(call: &mut Call, fd: Fd, mut buffers: Buffers, offset: Option<u64>) -> Reply {
+fn write_from(call: &mut Call, fd: Fd, buffers: Buffers, offset: Option<u64>) -> Reply {
     let file = call.file(fd)?;
     require(file.is_writable(), Errno::BADF)?;
-    in_chunks(buffers.left, |done, chunk| {
-        let mut space = call.space();
-        buffers.pair(chunk, |address, part| Ok(space.read(address, part)?))?;
-        write_chunk(call, &file, offset.map(|offset| offset + done), chunk)
-    })
+    // Only a socket has a use for an empty message.
+    if buffers.length == 0 && file.object.kind() != FileType::Socket {
+        return Ok(0);
+    }
+    buffers.drain(call, |call, done, chunk| write_chunk(call, &file, offset.map(|offset| offset + done), chunk))
 }
 
 fn write_chunk(call: &mut Call, file: &OpenFile, offset: Option<u64>, bytes: &[u8]) -> Reply<usize> {
     let written = file.write(call, offset, bytes);
+    signal_if_broken(call, written)
+}
+
+pub fn signal_if_broken<T>(call: &mut Call, written: Reply<T>) -> Reply<T> {
     if matches!(written, Err(Failure::Error(Errno::PIPE))) {
         call.raise(Signal(SIGPIPE), "a write to a pipe that has no reader");
     }
@@ -148,6 +93,9 @@ fn copy(call: &mut Call, sides: [(Fd, Pointer); 2], length: u64, width: Width) -
     let start = offsets[0].unwrap_or(from.position.get());
     let copied = in_chunks(length, |done, chunk| {
         let length = from.read(call, Some(start + done), chunk)?;
+        if length == 0 {
+            return Ok(0);
+        }
         write_chunk(call, &to, offsets[1].map(|offset| offset + done), &chunk[..length])
     })?;
     if offsets[0].is_none() {

@@ -13,6 +13,7 @@ static const long AVOIDED[] = {
     SYS_exit,        SYS_exit_group, SYS_kill,     SYS_tkill,     SYS_tgkill,          SYS_pause,           SYS_poll,
     SYS_ppoll,       SYS_pselect6,   SYS_futex,    SYS_nanosleep, SYS_clock_nanosleep, SYS_set_thread_area, SYS_prctl,
     SYS_close_range, SYS_munmap,     SYS_mprotect, SYS_mmap,      SYS_mremap,          SYS_madvise,         SYS_brk,
+    SYS_epoll_wait,  SYS_epoll_pwait, SYS_epoll_pwait2,
 #ifdef __x86_64__
     SYS_select,      SYS_arch_prctl,
 #else
