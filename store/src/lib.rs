@@ -14,6 +14,7 @@ mod read;
 mod run;
 mod schema;
 mod select;
+mod surroundings;
 mod tree;
 mod write;
 

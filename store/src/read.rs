@@ -15,6 +15,8 @@ pub struct Total {
     pub callgrind: Option<String>,
     /// How often it occurred.
     pub count: u64,
+    /// One sentence that explains it.
+    pub meaning: String,
 }
 
 /// A function with its costs over all threads and parts.
@@ -92,8 +94,10 @@ impl Database {
 
     /// The events of a run, in its core's order.
     pub fn totals(&self, run: RunId) -> Result<Vec<Total>, Error> {
-        let sql = "SELECT name, callgrind, total FROM raw_events WHERE run_id = ? ORDER BY position";
-        self.rows(sql, [run.0], |row| Ok(Total { event: row.get(0)?, callgrind: row.get(1)?, count: row.get(2)? }))
+        let sql = "SELECT name, callgrind, total, meaning FROM raw_events WHERE run_id = ? ORDER BY position";
+        self.rows(sql, [run.0], |row| {
+            Ok(Total { event: row.get(0)?, callgrind: row.get(1)?, count: row.get(2)?, meaning: row.get(3)? })
+        })
     }
 
     /// The functions of a run.
