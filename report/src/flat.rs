@@ -47,7 +47,7 @@ pub fn page(subject: &Subject, cutoff: Cutoff, style: Style) -> Page {
     let hidden_share = ratio(hidden.iter().map(|function| subject.own(function)).sum(), subject.total).unwrap_or(0.0);
     let left_out = (!hidden.is_empty())
         .then(|| format!("{} with {} of the total", counted(hidden.len(), "function"), percent(hidden_share)));
-    Page { caption: "by function", table, left_out }
+    Page { caption: "by function", tables: vec![table], left_out }
 }
 
 /// Every event of each function, self and inclusive.

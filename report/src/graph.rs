@@ -54,7 +54,7 @@ pub fn page(subject: &Subject, calls: &[CallCost], cutoff: Cutoff) -> Page {
         CALLEES.push(&mut table, subject, callees.get(&function.id).map_or(&[], Vec::as_slice), neighbours);
     }
     let left_out = (functions.len() > limit).then(|| counted(functions.len() - limit, "function"));
-    Page { caption: "by function with its callers and callees", table, left_out }
+    Page { caption: "by function with its callers and callees", tables: vec![table], left_out }
 }
 
 impl Side {

@@ -1,5 +1,6 @@
 //! Tables and reports made from stored runs. Everything here returns text; the caller prints it.
 
+mod counters;
 mod flat;
 mod graph;
 mod list;
@@ -7,6 +8,7 @@ mod metric;
 mod name;
 mod number;
 mod query;
+mod remarks;
 mod report;
 mod style;
 mod subject;

@@ -1,14 +1,13 @@
 //! The figures that reports show: events, sums of events, and rates.
 
-use pwb_counters::event::{self, Event};
 use pwb_store::Total;
 
 use crate::number::ratio;
 
 /// Sums that can be named wherever an event can.
-const SUMS: &[(&str, &[Event])] = &[
-    ("dcache_misses", &[event::DCACHE_LOAD_MISSES, event::DCACHE_STORE_MISSES]),
-    ("l2_misses", &[event::L2_FETCH_MISSES, event::L2_LOAD_MISSES, event::L2_STORE_MISSES]),
+const SUMS: &[(&str, &[&str])] = &[
+    ("dcache_misses", &["dcache_load_misses", "dcache_store_misses"]),
+    ("l2_misses", &["l2_fetch_misses", "l2_load_misses", "l2_store_misses"]),
 ];
 
 /// Misses as a share of the occasions to miss.
@@ -16,23 +15,42 @@ pub struct Rate {
     /// The event or sum that counts the misses.
     pub misses: &'static str,
     /// The events that count the occasions.
-    occasions: &'static [Event],
+    occasions: &'static [&'static str],
     /// The occasions in words.
     pub of: &'static str,
 }
 
-pub const ICACHE: Rate =
-    Rate { misses: event::ICACHE_MISSES.name, occasions: &[event::INSTRUCTIONS], of: "instructions" };
-pub const DCACHE: Rate =
-    Rate { misses: "dcache_misses", occasions: &[event::LOADS, event::STORES], of: "loads and stores" };
-pub const L2: Rate = Rate {
-    misses: "l2_misses",
-    occasions: &[event::ICACHE_MISSES, event::DCACHE_LOAD_MISSES, event::DCACHE_STORE_MISSES],
-    of: "first-level misses",
-};
-pub const BRANCH: Rate = Rate { misses: event::BRANCH_MISSES.name, occasions: &[event::BRANCHES], of: "branches" };
-pub const INDIRECT: Rate =
-    Rate { misses: event::INDIRECT_MISSES.name, occasions: &[event::INDIRECT_BRANCHES], of: "indirect branches" };
+const fn rate(misses: &'static str, occasions: &'static [&'static str], of: &'static str) -> Rate {
+    Rate { misses, occasions, of }
+}
+
+const ACCESSES: &[&str] = &["loads", "stores"];
+
+pub const ICACHE: Rate = rate("icache_misses", &["instructions"], "instructions");
+pub const DCACHE: Rate = rate("dcache_misses", ACCESSES, "loads and stores");
+pub const L2: Rate =
+    rate("l2_misses", &["icache_misses", "dcache_load_misses", "dcache_store_misses"], "first-level misses");
+pub const BRANCH: Rate = rate("branch_misses", &["branches"], "branches");
+pub const INDIRECT: Rate = rate("indirect_misses", &["indirect_branches"], "indirect branches");
+
+/// The rates of single events, on whichever cores have them.
+pub const RATES: &[Rate] = &[
+    ICACHE,
+    BRANCH,
+    INDIRECT,
+    rate("return_misses", &["returns"], "returns"),
+    rate("dcache_load_misses", &["loads"], "loads"),
+    rate("dcache_store_misses", &["stores"], "stores"),
+    rate("prefetch_misses", &["prefetches"], "prefetches"),
+    rate("l2_fetch_misses", &["icache_misses"], "icache misses"),
+    rate("l2_load_misses", &["dcache_load_misses"], "dcache load misses"),
+    rate("l2_store_misses", &["dcache_store_misses"], "dcache store misses"),
+    rate("itlb_misses", &["instructions"], "instructions"),
+    rate("dtlb_misses", ACCESSES, "loads and stores"),
+    rate("jtlb_fetch_misses", &["instructions"], "instructions"),
+    rate("jtlb_data_misses", ACCESSES, "loads and stores"),
+    rate("unaligned_accesses", ACCESSES, "loads and stores"),
+];
 
 impl Rate {
     /// The rate in a list of counts, if the run has its events and there was an occasion.
@@ -58,8 +76,8 @@ impl Metric {
         }
     }
 
-    fn sum(totals: &[Total], name: &str, events: &[Event]) -> Option<Self> {
-        let columns = events.iter().map(|event| totals.iter().position(|total| total.event == event.name));
+    fn sum(totals: &[Total], name: &str, events: &[&str]) -> Option<Self> {
+        let columns = events.iter().map(|event| totals.iter().position(|total| total.event == *event));
         Some(Self { name: name.to_owned(), columns: columns.collect::<Option<_>>()? })
     }
 

@@ -28,6 +28,11 @@ pub fn ratio(part: u64, whole: u64) -> Option<f64> {
     (whole != 0).then(|| part as f64 / whole as f64)
 }
 
+/// A real to so many decimals.
+pub fn rounded(real: f64, decimals: i32) -> f64 {
+    (real * 10_f64.powi(decimals)).round() / 10_f64.powi(decimals)
+}
+
 /// How many decimals show a real well: three, or three significant digits if it is small, but no needless zeros.
 pub fn decimals(real: f64) -> usize {
     let exact = real.to_string().split_once('.').map_or(0, |(_, decimals)| decimals.len());

@@ -4,7 +4,7 @@ use pwb_store::{Database, RunId};
 
 use crate::number::grouped;
 use crate::subject::{Subject, TRUNCATED, command_line, outcome};
-use crate::{Error, Format, Style, Table, flat, graph, printable, tree};
+use crate::{Error, Format, Style, Table, counters, flat, graph, printable, tree};
 
 /// What a report shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub enum View {
     Graph,
     /// The calling contexts.
     Tree,
+    /// Cycles by cause, and the other counts.
+    Counters,
 }
 
 /// How much of a view to show.
@@ -60,7 +62,7 @@ pub struct Options {
 pub struct Page {
     /// What the figures are, following "... 1,000 cycles, ".
     pub caption: &'static str,
-    pub table: Table,
+    pub tables: Vec<Table>,
     /// What the cut-off hid, following "Not shown: ".
     pub left_out: Option<String>,
 }
@@ -74,6 +76,7 @@ pub fn report(db: &Database, run: RunId, options: &Options) -> Result<(String, V
             View::Flat => flat::page(&subject, cutoff, style),
             View::Graph => graph::page(&subject, &db.calls(run)?, cutoff),
             View::Tree => tree::Tree::load(db, &subject)?.page(cutoff),
+            View::Counters => counters::page(&subject, cutoff, style),
         };
         return Ok((frame(&subject, &page, style), Vec::new()));
     }
@@ -82,6 +85,7 @@ pub fn report(db: &Database, run: RunId, options: &Options) -> Result<(String, V
         View::Flat => flat::data(&subject, limit),
         View::Graph => graph::data(&subject, &db.calls(run)?, limit),
         View::Tree => tree::Tree::load(db, &subject)?.data(limit),
+        View::Counters => counters::data(&subject, limit),
     };
     let is_cut_short = subject.run.status != pwb_store::Status::Exited;
     let warnings = [
@@ -98,7 +102,8 @@ fn frame(subject: &Subject, page: &Page, style: Style) -> String {
     lines.extend(run.message.iter().flat_map(|message| message.lines()).map(|line| printable(line).into_owned()));
     lines.extend(run.truncated.then(|| TRUNCATED.to_owned()));
     lines.push(format!("{} {}, {}", grouped(subject.total), printable(&subject.metric.name), page.caption));
-    let mut text = format!("{}\n\n{}", lines.join("\n"), page.table.render(Format::Table, style));
+    let tables: Vec<_> = page.tables.iter().map(|table| table.render(Format::Table, style)).collect();
+    let mut text = format!("{}\n\n{}", lines.join("\n"), tables.join("\n"));
     if let Some(left_out) = &page.left_out {
         text += &format!("\n{}\n", style.faint(&format!("Not shown: {left_out}. --all shows everything.")));
     }

@@ -71,6 +71,16 @@ impl Subject {
         self.metric.of(&function.inclusive)
     }
 
+    /// An event or a sum in a list of counts, if the run has it.
+    pub fn count(&self, name: &str, counts: &[u64]) -> Option<u64> {
+        Metric::find(&self.totals, name).map(|metric| metric.of(counts))
+    }
+
+    /// The total of an event, unless there was none.
+    pub fn occurred(&self, name: &str) -> Option<u64> {
+        self.count(name, &self.total_counts).filter(|&count| count != 0)
+    }
+
     /// A cost as a share of the total.
     pub fn share(&self, cost: u64) -> Cell {
         ratio(cost, self.total).map(Cell::Percent).into()
@@ -106,8 +116,7 @@ fn notes(functions: &[FunctionCost], program: &str) -> HashMap<FunctionId, Strin
         *by_name_and_file.entry((&it.name, &it.object, it.file.as_deref().map(file_name))).or_default() += 1;
     }
     let note = |it: &FunctionCost| {
-        // A function with no symbol is already named after its object.
-        let is_news = |object: &&str| *object != file_name(program) && !it.name.starts_with(&format!("{object}+"));
+        let is_news = |object: &&str| !is_program(object, program) && !is_unnamed(it);
         let library = Some(file_name(&it.object)).filter(is_news).map(String::from);
         let source = match it.file.as_deref().map(file_name) {
             _ if by_name[&(&it.name, &it.object)] == 1 => None,
@@ -120,7 +129,18 @@ fn notes(functions: &[FunctionCost], program: &str) -> HashMap<FunctionId, Strin
     functions.iter().filter_map(note).collect()
 }
 
-fn file_name(path: &str) -> &str {
+/// A program that pwb compiled is named after its source, less the extension.
+fn is_program(object: &str, program: &str) -> bool {
+    let name = file_name(program);
+    object == name || name.rsplit_once('.').is_some_and(|(stem, _)| object == stem)
+}
+
+/// Whether a function has no symbol, and so is named after its object.
+pub fn is_unnamed(function: &FunctionCost) -> bool {
+    function.name.strip_prefix(file_name(&function.object)).is_some_and(|rest| rest.starts_with("+0x"))
+}
+
+pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 

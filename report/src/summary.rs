@@ -5,10 +5,10 @@ use std::path::Path;
 use pwb_counters::event;
 use pwb_store::{Database, RunId, shell_words};
 
-use crate::metric::{self, Metric};
 use crate::number::{percent, ratio};
+use crate::remarks::remarks;
 use crate::subject::{Subject, TRUNCATED, outcome};
-use crate::{Error, Format, Style, Table, flat, printable};
+use crate::{Error, Format, Style, Table, flat, metric, printable};
 
 const HOTTEST: usize = 5;
 /// The width of a log file, where a name of a thousand letters is no more welcome than on a terminal.
@@ -31,17 +31,18 @@ pub fn summary(db: &Database, run: RunId, implied_db: &Path, style: Style) -> Re
     let title = format!("{} on {} {} after {:.2} s", it.name, it.arch, outcome(it), it.wall_seconds);
     let mut sections = vec![style.bold(&printable(&title)) + "\n"];
     sections.extend([totals(&subject), hottest(&subject)].map(|table| table.render(Format::Table, style)));
-    sections.extend(it.truncated.then(|| format!("{TRUNCATED}\n")));
+    let remarks = remarks(db, &subject)?.into_iter().chain(it.truncated.then(|| TRUNCATED.into()));
+    let remarks: String = remarks.map(|remark| format!("{}\n", printable(&remark))).collect();
+    sections.extend(Some(remarks).filter(|remarks| !remarks.is_empty()));
     let db_option = if db.path() == implied_db { String::new() } else { format!(" --db {}", shell_words([&*path])) };
     sections.push(format!("{stored} Next: {}\n", style.bold(&printable(&format!("pwb report {run}{db_option}")))));
     Ok(sections.join("\n"))
 }
 
 fn totals(subject: &Subject) -> Table {
-    let total = |name: &str| Metric::find(&subject.totals, name).map(|metric| metric.of(&subject.total_counts));
     let mut table = Table::new(["", "", ""]);
     let mut push = |name: &str, remark: Option<String>| {
-        if let Some(count) = total(name) {
+        if let Some(count) = subject.count(name, &subject.total_counts) {
             table.push([name.into(), count.into(), remark.into()]);
         }
     };
@@ -54,7 +55,7 @@ fn totals(subject: &Subject) -> Table {
     }
     for rate in [metric::ICACHE, metric::DCACHE, metric::L2, metric::BRANCH, metric::INDIRECT] {
         let share = rate.in_counts(&subject.totals, &subject.total_counts);
-        push(rate.misses, share.map(|share| format!("{:>6} of {}", percent(share), rate.of)));
+        push(rate.misses, share.map(|share| format!("{:>7} of {}", percent(share), rate.of)));
     }
     table
 }

@@ -24,6 +24,18 @@ pub(crate) fn replace(text: &str, unwanted: impl Fn(char) -> bool, spell: impl F
     replaced.into()
 }
 
+/// Breaks text between words into lines of at most `width` bytes.
+pub(crate) fn wrap(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if line.len() + word.len() < width => *line += &format!(" {word}"),
+            _ => lines.push(word.into()),
+        }
+    }
+    lines
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -114,7 +114,7 @@ impl<'a> Tree<'a> {
         }
         let hidden = self.nodes.len() - rows.len();
         let left_out = (hidden > 0).then(|| format!("{}; (+N) marks N hidden callees", counted(hidden, "context")));
-        Page { caption: "by calling context", table, left_out }
+        Page { caption: "by calling context", tables: vec![table], left_out }
     }
 
     /// Each context with its cost in the chosen event. Contexts are numbered in the order of the rows.

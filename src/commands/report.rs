@@ -13,6 +13,7 @@ Examples:
   pwb report                         The costliest functions of the newest run
   pwb report 3 --graph               Callers and callees in run 3
   pwb report fib --tree              Calling contexts in the newest run named fib
+  pwb report --counters              Why the cycles were spent: stalls, misses and their rates
   pwb report --sort dcache_misses    Where the data cache misses
   pwb report old.db:fib --all        Every function of a run in another database
   pwb report --format csv > fib.csv  Every event of every function";
@@ -25,12 +26,16 @@ pub struct Report {
     run: Option<String>,
 
     /// Show each function with its callers and callees
-    #[arg(long, conflicts_with = "tree")]
+    #[arg(long, group = "view")]
     graph: bool,
 
     /// Show the tree of calling contexts
-    #[arg(long)]
+    #[arg(long, group = "view")]
     tree: bool,
+
+    /// Show the cycles per instruction by cause, for the run and by function, and every other count
+    #[arg(long, group = "view")]
+    counters: bool,
 
     /// The event to show and sort by, in pwb's or Callgrind's spelling [default: cycles]
     #[arg(long, value_name = "EVENT")]
@@ -51,11 +56,8 @@ pub struct Report {
 impl Report {
     pub fn execute(self, db: &Path) -> anyhow::Result<ExitCode> {
         let (db, run) = pwb_store::open_run(db, self.run.as_deref())?;
-        let view = match (self.graph, self.tree) {
-            (true, _) => View::Graph,
-            (_, true) => View::Tree,
-            _ => View::Flat,
-        };
+        let views = [(self.graph, View::Graph), (self.tree, View::Tree), (self.counters, View::Counters)];
+        let view = views.into_iter().find_map(|(is_chosen, view)| is_chosen.then_some(view)).unwrap_or_default();
         let cutoff = match self.top {
             Some(count) => Cutoff::Top(count.get()),
             None if self.all => Cutoff::All,
