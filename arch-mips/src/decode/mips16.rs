@@ -8,7 +8,7 @@ use super::op::{Op, Reg};
 
 const NONE: Reg = Reg::NONE;
 pub const JAL: u16 = 3;
-const EXTEND: u16 = 30;
+pub const EXTEND: u16 = 30;
 
 /// The size in bytes of the instruction that starts with `first`.
 pub fn size(first: u16) -> usize {
@@ -16,7 +16,7 @@ pub fn size(first: u16) -> usize {
 }
 
 /// The three-bit fields name `$16`, `$17`, and `$2` to `$7`.
-fn register(field: u16) -> Reg {
+pub fn register(field: u16) -> Reg {
     Reg::general(match field & 7 {
         low @ (0 | 1) => 16 + u32::from(low),
         other => other.into(),

@@ -1,6 +1,7 @@
 //! Reads MIPS instructions, for the engine and for the pipelines.
 
 mod mips16;
+mod mips16_text;
 mod mips32;
 mod op;
 
@@ -115,7 +116,8 @@ impl Decoder for MipsDecoder {
             Some(format!("{} {}", instruction.mnemonic()?, instruction.op_str()?).trim_end().to_owned())
         };
         match compressed {
-            true => format!(".half {:#06x}", self.half(bytes, 0)),
+            true => mips16_text::disassemble(self.half(bytes, 0), self.half(bytes, 1), address as u32)
+                .unwrap_or_else(|| format!(".half {:#06x}", self.half(bytes, 0))),
             false => text().unwrap_or_else(|| format!(".word {:#010x}", self.word(bytes).0)),
         }
     }
