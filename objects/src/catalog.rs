@@ -47,8 +47,18 @@ struct Object {
     function_ids: FxHashMap<usize, FunctionId>,
 }
 
+impl Object {
+    fn analysed(&mut self, debug_roots: &[PathBuf]) -> &mut Self {
+        if let Some(file) = self.unread.take() {
+            self.analysis = Analysis::new(file, debug_roots);
+        }
+        self
+    }
+}
+
 impl Catalog {
-    /// Separate debug files are looked for in `usr/lib/debug` beneath each of `debug_roots`.
+    /// Separate debug files are looked for in `usr/lib/debug` beneath each of `debug_roots`. One that is a file, as
+    /// from [`crate::symbol_files`], serves the object that it matches.
     pub fn new(debug_roots: Vec<PathBuf>) -> Self {
         Self { debug_roots, objects: Vec::new(), object_ids: FxHashMap::default(), functions: Vec::new() }
     }
@@ -83,10 +93,7 @@ impl Catalog {
 
     /// Finds the function at an offset; there always is one. Functions get their ids here, in order of first use.
     pub fn locate(&mut self, object: ObjectId, file_offset: u64) -> Place {
-        let Object { unread, analysis, function_ids, .. } = &mut self.objects[object.index()];
-        if let Some(file) = unread.take() {
-            *analysis = Analysis::new(file, &self.debug_roots);
-        }
+        let Object { analysis, function_ids, .. } = self.objects[object.index()].analysed(&self.debug_roots);
         let location = analysis.layout.locate(file_offset);
         let function = *function_ids.entry(location.function).or_insert_with(|| {
             self.functions.push((object, location.function));
@@ -99,6 +106,12 @@ impl Catalog {
             role: location.role,
             bytes_left: location.bytes_left,
         }
+    }
+
+    /// Says that a call leads to an offset. In code without symbols, a function then starts there, unless the offset
+    /// has been located before. No offset that has been located ever changes its function.
+    pub fn note_call(&mut self, object: ObjectId, file_offset: u64) {
+        self.objects[object.index()].analysed(&self.debug_roots).analysis.layout.start_function(file_offset);
     }
 
     fn function(&self, id: FunctionId) -> (&Object, &Function) {

@@ -3,6 +3,7 @@
 //! A sized symbol owns exactly its bytes, except for those of a symbol that starts inside it. The code that is left
 //! is searched for stubs, and what remains is cut wherever a label or other evidence shows a function's start.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use elf::abi;
@@ -26,6 +27,8 @@ pub struct Layout {
     /// For each offset that is loaded, its address minus the offset.
     shifts: Spans<u64>,
     owners: Spans<(usize, Role)>,
+    /// The addresses in unnamed functions that have been asked for.
+    located: BTreeSet<u64>,
 }
 
 pub struct Function {
@@ -75,7 +78,7 @@ impl Layout {
     /// For code of which nothing is known: one function, with addresses that equal the offsets.
     pub fn opaque() -> Self {
         let functions = vec![Function { address: 0, name: Name::Object, suffix: "" }];
-        Self { functions, shifts: Spans::default(), owners: Spans::default() }
+        Self { functions, shifts: Spans::default(), owners: Spans::default(), located: BTreeSet::new() }
     }
 
     /// Analyses `image`, with the symbols of its separate `debug` file.
@@ -106,10 +109,35 @@ impl Layout {
         let mut loads: Vec<_> = image.loads().collect();
         loads.sort_by_key(|load| load.p_flags & abi::PF_X);
         let shifts = loads.iter().map(|l| (sized(l.p_offset, l.p_filesz), l.p_vaddr.wrapping_sub(l.p_offset)));
-        Self { functions: builder.functions, shifts: shifts.collect(), owners: builder.claims.into_iter().collect() }
+        let (shifts, owners) = (shifts.collect(), builder.claims.into_iter().collect());
+        Self { functions: builder.functions, shifts, owners, located: BTreeSet::new() }
     }
 
-    pub fn locate(&self, offset: u64) -> Location {
+    pub fn locate(&mut self, offset: u64) -> Location {
+        let location = self.look_up(offset);
+        if self.is_guessed(&location) {
+            self.located.insert(location.address);
+        }
+        location
+    }
+
+    /// Gives a new function the rest of the unnamed one at `offset`, up to the first address that has been located.
+    pub fn start_function(&mut self, offset: u64) {
+        let location @ Location { function, address, bytes_left, .. } = self.look_up(offset);
+        let rest = sized(address, bytes_left);
+        let end = self.located.range(rest.clone()).next().map_or(rest.end, |&located| located);
+        if self.is_guessed(&location) && address != self.functions[function].address && address < end {
+            self.owners.reassign(address..end, (self.functions.len(), Role::Body));
+            self.functions.push(Function { address, name: Name::Address(address), suffix: "" });
+        }
+    }
+
+    /// Whether only a scan of the code stands behind the extent of a location's function.
+    fn is_guessed(&self, location: &Location) -> bool {
+        location.role == Role::Body && matches!(self.functions[location.function].name, Name::Address(_))
+    }
+
+    fn look_up(&self, offset: u64) -> Location {
         let (shift, in_segment) = self.shifts.extent(offset);
         let address = offset.wrapping_add(shift.unwrap_or(0));
         let (owner, in_function) = if shift.is_some() { self.owners.extent(address) } else { (None, u64::MAX) };
@@ -140,7 +168,8 @@ impl<'s, 'a> Builder<'s, 'a> {
         // Under its bare name, a resolver would pass for the function that it picks.
         let is_resolver = symbol.is_some_and(|symbol| symbol.resolves == Some(symbol.name));
         let function = self.add_function(range.start, name, if is_resolver { "@ifunc" } else { "" });
-        self.claims.push((range, (function, Role::Body)));
+        let passes_on = symbol.is_some_and(Symbol::is_mips16_stub);
+        self.claims.push((range, (function, if passes_on { Role::Stub } else { Role::Body })));
     }
 
     /// Hands each claim to the function that holds an address.

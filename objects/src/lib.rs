@@ -19,6 +19,7 @@ mod program;
 mod spans;
 mod starts;
 mod stubs;
+mod symbol_file;
 mod symbols;
 mod tables;
 
@@ -26,3 +27,4 @@ pub use catalog::{Catalog, Place};
 pub use dependencies::Dependencies;
 pub use error::ProgramError;
 pub use program::{HeaderTable, Program, Segment};
+pub use symbol_file::{SymbolsError, symbol_files};

@@ -8,6 +8,7 @@ use crate::debug_file::{self, HostFile};
 use crate::dwarf::DebugInfo;
 use crate::image::Image;
 use crate::layout::Layout;
+use crate::symbol_file;
 
 type Deferred<T> = Arc<LazyLock<T, Box<dyn FnOnce() -> T + Send>>>;
 
@@ -33,8 +34,10 @@ impl Analysis {
     pub fn new(file: File, roots: &[PathBuf]) -> Self {
         let own = Arc::new(file.host);
         let Ok(image) = Image::parse(&own.bytes) else { return Self::opaque() };
-        let find_separate = || debug_file::find(&image, &file.guest_path, &own.path, roots).map(Arc::new);
-        let separate = if DebugInfo::is_in(&image) { None } else { find_separate() };
+        let find_separate = || {
+            symbol_file::find(&image, roots).or_else(|| debug_file::find(&image, &file.guest_path, &own.path, roots))
+        };
+        let separate = if DebugInfo::is_in(&image) { None } else { find_separate().map(Arc::new) };
         let debug_image = separate.as_ref().and_then(|separate| Image::parse(&separate.bytes).ok());
         let debug_info = DebugInfo::is_in(debug_image.as_ref().unwrap_or(&image)).then(|| {
             let (file, roots) = (Arc::clone(separate.as_ref().unwrap_or(&own)), roots.to_vec());

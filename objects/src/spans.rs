@@ -74,6 +74,14 @@ impl<T: Copy> Spans<T> {
         }
     }
 
+    /// Gives another value to `range`, which lies within one span.
+    pub fn reassign(&mut self, range: Range<u64>, value: T) {
+        let index = self.0.len() - self.after(range.start).len();
+        let (span, old) = self.0[index].clone();
+        let parts = [(span.start..range.start, old), (range.clone(), value), (range.end..span.end, old)];
+        self.0.splice(index..=index, parts.into_iter().filter(|(part, _)| !part.is_empty()));
+    }
+
     pub fn get(&self, address: u64) -> Option<T> {
         self.extent(address).0
     }

@@ -13,6 +13,10 @@ use crate::spans::sized;
 /// Labels by which assemblers and linkers mark places. They would lend their names to whatever function is there.
 const MARKERS: &[&str] = &["_ftext", "_etext", "__etext", "etext", "__executable_start", "__ehdr_start"];
 const MARKER_PREFIXES: &[&str] = &["__start_", "__stop_", ".L", "$L"];
+/// GCC's labels around the constants and jump tables in MIPS16 code. Some have the type of a function.
+const MIPS16_MARKERS: &[&str] = &["__pool_", "__pend_", "__jump_", "__jend_"];
+/// MIPS32 code that moves floating-point arguments for MIPS16 code is named after the function that it leads to.
+const FUNCTION_STUB: &[u8] = b"__fn_stub_";
 
 /// The code at one address, under the best of its names.
 pub struct Symbol<'a> {
@@ -24,6 +28,17 @@ pub struct Symbol<'a> {
     pub resolves: Option<&'a [u8]>,
     /// For a `.cold` part, the address of its function.
     pub part_of: Option<u64>,
+}
+
+impl Symbol<'_> {
+    /// Whether it only moves arguments between the register files, and jumps on. The stubs that move a result back
+    /// (`__call_stub_fp_f`, `__mips16_call_stub_df_2`) make a real call.
+    pub fn is_mips16_stub(&self) -> bool {
+        let rest = |prefix: &[u8]| self.name.strip_prefix(prefix);
+        rest(FUNCTION_STUB).is_some()
+            || rest(b"__call_stub_").is_some_and(|target| !target.starts_with(b"fp_"))
+            || rest(b"__mips16_call_stub_").is_some_and(|kind| kind.iter().all(u8::is_ascii_digit))
+    }
 }
 
 /// One row of a symbol table.
@@ -107,9 +122,14 @@ fn names_a_stub(name: &[u8]) -> bool {
 impl<'a> Entry<'a> {
     fn new(symbol: &ElfSymbol, versioned: &'a [u8], address: u64, obsolete: bool, source: u32) -> Option<Self> {
         let (name, version) = versioned.split_at(versioned.iter().position(|&b| b == b'@').unwrap_or(versioned.len()));
-        let is_marker = symbol.st_symtype() != abi::STT_FUNC
-            && (MARKERS.iter().any(|marker| name == marker.as_bytes())
-                || MARKER_PREFIXES.iter().any(|prefix| name.starts_with(prefix.as_bytes())));
+        // Where a MIPS16 function is exported, its stub takes the plain name and the function gets this prefix.
+        let name = name.strip_prefix(b".mips16.").unwrap_or(name);
+        let starts_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes()));
+        let is_marker = match symbol.st_symtype() {
+            _ if symbol.st_size == 0 && starts_with(MIPS16_MARKERS) => true,
+            abi::STT_FUNC => false,
+            _ => MARKERS.iter().any(|marker| name == marker.as_bytes()) || starts_with(MARKER_PREFIXES),
+        };
         (!name.is_empty() && !is_marker && !names_a_stub(name)).then(|| Self {
             name,
             address,
@@ -129,6 +149,7 @@ impl<'a> Entry<'a> {
     fn rank(&self) -> impl Ord + use<'a> {
         let is_label = !matches!(self.kind, abi::STT_FUNC | abi::STT_GNU_IFUNC);
         (
+            !self.name.starts_with(FUNCTION_STUB),
             self.kind == abi::STT_GNU_IFUNC,
             (is_label, is_label && self.is_local()),
             self.name.starts_with(b"__GI_") || self.name.ends_with(b".localalias"),

@@ -108,3 +108,24 @@ fn nearly_all_of_a_static_glibc_is_found() {
         }
     }
 }
+
+#[test]
+fn a_call_that_is_seen_starts_a_function_but_moves_no_located_code() {
+    let binary = Binary::build(Isa::Mips, &format!("{SAMPLE} -mips16"));
+    let mut starts: Vec<_> = ["chooses", "fails", "tail_calls"].map(|name| binary.address_of(name)).into();
+    starts.sort();
+    let (first, second, third) = (starts[0], starts[1], starts[2]);
+    for stripped in stripped_forms(&binary) {
+        let mut view = stripped.view();
+        let earlier = view.at(third).function;
+        [second, first, third].into_iter().for_each(|target| view.note_call(target));
+        assert_eq!(view.at(third).function, earlier);
+        for (start, end) in [(first, second), (second, third)] {
+            assert_eq!(view.name_at(start + 2), format!("program+{start:#x}"));
+            assert!(view.at(start).is_entry && view.at(start).bytes_left <= end - start);
+        }
+    }
+    let mut named = binary.view();
+    named.note_call(first + 4);
+    assert!(!named.at(first + 4).is_entry);
+}

@@ -144,9 +144,17 @@ pub struct View {
 }
 
 impl View {
-    pub fn at(&mut self, address: u64) -> Place {
+    fn offset(&self, address: u64) -> u64 {
         let load = self.loads.iter().find(|load| (load.p_vaddr..load.p_vaddr + load.p_filesz).contains(&address));
-        let place = self.catalog.locate(self.object, load.map(|load| address - load.p_vaddr + load.p_offset).unwrap());
+        load.map(|load| address - load.p_vaddr + load.p_offset).unwrap()
+    }
+
+    pub fn note_call(&mut self, target: u64) {
+        self.catalog.note_call(self.object, self.offset(target));
+    }
+
+    pub fn at(&mut self, address: u64) -> Place {
+        let place = self.catalog.locate(self.object, self.offset(address));
         assert_eq!(place.address, address);
         place
     }
