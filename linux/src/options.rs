@@ -12,6 +12,8 @@ use pwb_objects::ProgramError;
 pub struct Options {
     /// Where the program is on the host.
     pub program: PathBuf,
+    /// Where the guest sees it instead, as `/FOLDER/NAME`. That folder stands for the one that holds it.
+    pub program_alias: Option<PathBuf>,
     /// Its arguments, starting with `argv[0]`.
     pub args: Vec<OsString>,
     /// Its whole environment, as `KEY=VALUE`.

@@ -61,6 +61,9 @@ impl FileSystem {
         let mut view = View::new(sysroot, options, &working, &program);
         if options.root.is_some() {
             program = view.lay_over_image(options, program.host)?;
+        } else if let Some(alias) = &options.program_alias {
+            program.guest = alias.clone();
+            view.show_folder_of(&program);
         }
         let sandbox = Sandbox::new(options, &view, &working, &program)?;
         let inputs = Inputs::new(&working);

@@ -102,6 +102,8 @@ pub struct View {
     named: Vec<PathBuf>,
     /// With `--root`, when the sysroot is all that the guest sees.
     pub layer: Option<Layer>,
+    /// The program's folder, if the guest knows it by another path.
+    aliased: Option<Place>,
 }
 
 impl View {
@@ -109,12 +111,19 @@ impl View {
         let words =
             options.args.iter().chain(&options.env).flat_map(|word| word.as_bytes().split(|b| b"=:".contains(b)));
         let named = words.map(|word| Path::new(OsStr::from_bytes(word))).chain([&*working.host, &*program.host]);
-        Self { sysroot, named: named.filter(|path| is_host_system(path)).map(Path::to_owned).collect(), layer: None }
+        let named = named.filter(|path| is_host_system(path)).map(Path::to_owned).collect();
+        Self { sysroot, named, layer: None, aliased: None }
+    }
+
+    /// Makes the program's guest path lead to it.
+    pub fn show_folder_of(&mut self, program: &Place) {
+        let folders = program.guest.parent().zip(program.host.parent());
+        self.aliased = folders.map(|(guest, host)| Place { guest: guest.into(), host: host.into() });
     }
 
     /// Only a folder as it is, with absolute links leading back to its top.
     pub fn find_within(sysroot: PathBuf, path: &Path) -> Result<Found, Errno> {
-        let view = Self { sysroot, named: Vec::new(), layer: None };
+        let view = Self { sysroot, named: Vec::new(), layer: None, aliased: None };
         let walk = Walk { view: &view, process: None, last: Last::Follow, at: view.top(), ahead: Vec::new(), links: 0 };
         walk.run(path, &mut |_| true)
     }
@@ -176,13 +185,18 @@ impl Walk<'_> {
         let ending = self.queue(path);
         while let Some(name) = self.ahead.pop() {
             if name == "." || name == ".." {
-                if name == ".." && self.at.guest.pop() {
+                if name == ".." && self.view.aliased.as_ref() == Some(&self.at) {
+                    self.at = self.view.top();
+                } else if name == ".." && self.at.guest.pop() {
                     self.at.host.pop();
                 }
                 continue;
             }
             self.at.guest.push(&name);
             self.at.host.push(&name);
+            if let Some(folder) = self.view.aliased.as_ref().filter(|folder| folder.guest == self.at.guest) {
+                self.at = folder.clone();
+            }
             if !synthetic::covers(&self.at.guest) && !may_pass(&self.at.host) {
                 return Err(Errno::ACCESS);
             }
