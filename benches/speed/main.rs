@@ -106,6 +106,8 @@ fn time(program: &'static Program, tools: &[&'static Tool], options: &Options, p
     let size = (DEFAULT_SIZE * options.scale).round() as usize;
     progress.set_message(format!("preparing {}", program.name));
     let expected = host::measure(&mut program.prepare(Target::Host, size)?.native())?.output;
+    let (tools, absent): (Vec<&Tool>, Vec<_>) = tools.iter().partition(|tool| program.exists_for(tool.target));
+    progress.inc((absent.len() * options.repeat.get()) as u64);
     let guests = tools.iter().map(|tool| program.prepare(tool.target, size)).collect::<Result<Vec<_>>>()?;
 
     let mut row = Row::new(program);

@@ -55,6 +55,8 @@ enum Argument {
 pub enum Target {
     Host,
     Mips,
+    /// The same with the project's own programs built as MIPS16e. Libraries stay MIPS32.
+    Mips16,
 }
 
 /// A program that is ready to run.
@@ -78,11 +80,16 @@ const fn debian(
 }
 
 impl Program {
+    /// Debian has no MIPS16 builds.
+    pub fn exists_for(&self, target: Target) -> bool {
+        target != Target::Mips16 || matches!(self.origin, Origin::Source(_))
+    }
+
     pub fn prepare(&self, target: Target, size: usize) -> Result<Guest> {
         let (path, sysroot) = match (&self.origin, target) {
             (Origin::Source(source), _) => (compile(source, target)?, None),
             (Origin::Debian { path, .. }, Target::Host) => (Path::new("/").join(path), None),
-            (Origin::Debian { package, path }, Target::Mips) => {
+            (Origin::Debian { package, path }, Target::Mips | Target::Mips16) => {
                 let root = mipsel_root(package)?;
                 (root.join(path), Some(root))
             }
@@ -122,13 +129,14 @@ fn cached(name: &str, inputs: impl Hash, make: impl FnOnce(&Path) -> Result<()>)
 
 fn compile(source: &str, target: Target) -> Result<PathBuf> {
     let (name, extension) = source.split_once('.').context("a source file has an extension")?;
-    let prefix = if target == Target::Mips { "mips-linux-gnu-" } else { "" };
+    let prefix = if target == Target::Host { "" } else { "mips-linux-gnu-" };
     let compiler = format!("{prefix}{}", if extension == "cpp" { "g++" } else { "gcc" });
-    let arguments = ["-O2", "-g", source, "-lm"];
+    let arguments =
+        [&["-O2", "-g", source, "-lm"][..], if target == Target::Mips16 { &["-mips16"] } else { &[] }].concat();
     let read = |file| fs::read(Path::new(SOURCES).join(file));
-    let inputs = (output_of(Command::new(&compiler).arg("--version"))?, arguments, read(source)?, read("bench.h")?);
+    let inputs = (output_of(Command::new(&compiler).arg("--version"))?, &arguments, read(source)?, read("bench.h")?);
     cached(&format!("{prefix}{name}"), inputs, |path| {
-        output_of(Command::new(&compiler).current_dir(SOURCES).args(arguments).arg("-o").arg(path)).map(drop)
+        output_of(Command::new(&compiler).current_dir(SOURCES).args(&arguments).arg("-o").arg(path)).map(drop)
     })
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::iter::once;
 
 use crate::programs::Program;
-use crate::tools::{CACHEGRIND, CALLGRIND, MIPS_34K, MIPS_74K, Measurement, TOOLS, Tool, X86_64};
+use crate::tools::{CACHEGRIND, CALLGRIND, MIPS_16, MIPS_34K, MIPS_74K, Measurement, TOOLS, Tool, X86_64};
 
 /// What each tool did on one program.
 pub struct Row {
@@ -66,6 +66,7 @@ pub fn render(rows: &[Row]) -> String {
 
     let rivals = [(X86_64, CALLGRIND), (X86_64, CACHEGRIND), (MIPS_34K, CALLGRIND), (MIPS_74K, CALLGRIND)];
     let mips_shares = [MIPS_34K, MIPS_74K].map(|core| share(MILLIONS_A_SECOND, core, X86_64));
+    let mips_shares = mips_shares.into_iter().chain([share(MILLIONS_A_SECOND, MIPS_16, MIPS_34K)]);
     let tables = [
         table("Times faster than Valgrind", rivals.map(times), rows),
         table("Million instructions a second", each(MILLIONS_A_SECOND).chain(mips_shares), rows),
@@ -92,10 +93,13 @@ fn table(title: &str, columns: impl IntoIterator<Item = Column>, rows: &[Row]) -
     let labels: Vec<_> = labels.chain(names(&apart)).map(String::from).collect();
 
     let cells = |column: Column| {
-        let values = |rows: &[&Row]| rows.iter().map(|row| column.value(row)).collect::<Option<Vec<_>>>();
-        let (counted, apart) = (values(&counted)?, values(&apart)?);
-        let summed = summaries.iter().map(|(_, summary)| summary(&counted));
-        Some(once(column.title()).chain(counted.iter().copied().chain(summed).chain(apart).map(column.show)).collect())
+        let values = |rows: &[&Row]| rows.iter().map(|row| column.value(row)).collect::<Vec<_>>();
+        let (counted, apart) = (values(&counted), values(&apart));
+        let known: Vec<_> = counted.iter().copied().flatten().collect();
+        let summed = summaries.iter().map(|(_, summary)| (!known.is_empty()).then(|| summary(&known)));
+        let cells: Vec<_> = counted.into_iter().chain(summed).chain(apart).collect();
+        let texts = cells.iter().map(|cell| cell.map(column.show).unwrap_or_default());
+        cells.iter().any(Option::is_some).then(|| once(column.title()).chain(texts).collect())
     };
     let columns: Vec<Vec<String>> = once(labels).chain(columns.into_iter().filter_map(cells)).collect();
     (columns.len() > 1).then(|| format!("### {title}\n\n{}", markdown(&columns)))

@@ -16,7 +16,8 @@ pub const CACHEGRIND: Tool = Tool { name: "cachegrind", kind: Kind::Valgrind, ta
 pub const X86_64: Tool = Tool { name: "x86-64", kind: Kind::Pwb, target: Target::Host };
 pub const MIPS_34K: Tool = Tool { name: "mips34k", kind: Kind::Pwb, target: Target::Mips };
 pub const MIPS_74K: Tool = Tool { name: "mips74k", kind: Kind::Pwb, target: Target::Mips };
-pub const TOOLS: [Tool; 5] = [CALLGRIND, CACHEGRIND, X86_64, MIPS_34K, MIPS_74K];
+pub const MIPS_16: Tool = Tool { name: "mips16", kind: Kind::Pwb, target: Target::Mips16 };
+pub const TOOLS: [Tool; 6] = [CALLGRIND, CACHEGRIND, X86_64, MIPS_34K, MIPS_74K, MIPS_16];
 
 /// Both simulations, with the caches that pwb's x86 cores have by default.
 const VALGRIND_OPTIONS: [&str; 5] =
@@ -25,7 +26,7 @@ const INSTRUCTIONS_QUERY: &str = "select count from totals where event='instruct
 
 #[derive(Clone, Copy)]
 pub struct Tool {
-    /// A tool of Valgrind's, or a core of pwb's.
+    /// A tool of Valgrind's, a core of pwb's, or `mips16` for MIPS16e code on `mips34k`.
     pub name: &'static str,
     kind: Kind,
     pub target: Target,
@@ -66,7 +67,7 @@ impl Tool {
     }
 
     fn command(&self, guest: &Guest, profile: &Path, options: &Options) -> Command {
-        let name = self.name;
+        let name = if self.target == Target::Mips16 { MIPS_34K.name } else { self.name };
         let mut command = Command::new(if self.is_valgrind() { &options.valgrind } else { &options.pwb });
         match self.kind {
             Kind::Valgrind => command
