@@ -78,3 +78,13 @@ install_rust() {
         exit 1
     fi
 }
+
+# The tests build their musl guests with Zig, which comes from PyPI and is kept beneath target/.
+install_zig() {
+    local version=0.17.1 venv=target/zig
+    [[ -e $venv/$version ]] && return
+    say "installing ziglang $version into $venv"
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --disable-pip-version-check "ziglang==$version"
+    touch "$venv/$version"
+}

@@ -57,6 +57,11 @@ impl ChipOptions {
         Ok(chip)
     }
 
+    /// The instruction sets that the chip runs, where no program says which chip is meant.
+    pub fn isas(&self) -> anyhow::Result<&'static [Isa]> {
+        Ok(self.chip(cores().next().expect("there are cores"))?.core.isas)
+    }
+
     /// The one chip that `--arch` names, or else every core, with `--set` applied.
     pub fn chips(&self) -> anyhow::Result<Vec<Chip>> {
         cores().take(if self.arch.is_some() { 1 } else { usize::MAX }).map(|core| self.chip(core)).collect()

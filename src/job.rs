@@ -7,16 +7,17 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{env, fs};
 
 use anyhow::Context;
-use pwb_counters::MODEL_VERSION;
 use pwb_counters::profile::Profile;
+use pwb_counters::{Isa, MODEL_VERSION};
 use pwb_emu::{Halt, MEMORY_LIMIT, Machine, Pacing, Watch};
 use pwb_linux::{End, Kernel};
 use pwb_objects::Program;
 use pwb_store::{Input, NewRun, Param, Status};
 
 use crate::chip::{self, Chip, ChipOptions, key_and_value};
+use crate::compile::{self, Built, SourceOptions};
 use crate::progress::Progress;
-use crate::{FAILURE, LIMIT_REACHED};
+use crate::{FAILURE, LIMIT_REACHED, output};
 
 /// What to run and how.
 #[derive(clap::Args, Clone)]
@@ -35,6 +36,13 @@ pub struct Job {
     /// Print each of the guest's system calls on standard error
     #[arg(long)]
     strace: bool,
+
+    /// An unstripped copy or debug file of the program, or a folder of them for it and its libraries
+    #[arg(long, value_name = "FILE|DIR")]
+    symbols: Vec<PathBuf>,
+
+    #[command(flatten)]
+    sources: SourceOptions,
 
     /// End the run after this many instructions, keeping what was counted
     #[arg(long, value_name = "N", help_heading = "Limits")]
@@ -84,7 +92,7 @@ pub struct Job {
     #[arg(long, hide = true, value_parser = clap::value_parser!(u64).range(..=1 << 20))]
     trace_chunk: Option<u64>,
 
-    /// A MIPS or x86 Linux program, and its arguments
+    /// A MIPS or x86 Linux program or a source file, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_names = ["PROGRAM", "ARGS"], num_args = 1..)]
     command: Vec<OsString>,
 }
@@ -99,6 +107,7 @@ pub struct Loaded {
     kernel: Kernel,
     run: NewRun,
     started: Instant,
+    _built: Option<Built>,
 }
 
 impl Job {
@@ -128,11 +137,12 @@ impl Job {
 
     /// Checks everything and loads the program. It may not write to `protected`.
     pub fn load(&self, protected: Vec<PathBuf>, watch: Watch, notify: Box<dyn FnMut(&str)>) -> anyhow::Result<Loaded> {
+        let built = self.build()?;
         let (started, mut run) = (Instant::now(), self.describe());
-        let program = self.find_program()?;
-        let isa = read_program(&program).with_context(|| program.display().to_string())?.isa;
+        let program = built.as_ref().map_or_else(|| self.find_program(), |built| Ok(built.path.clone()))?;
+        let (isa, symbol_files) = self.inspect(&program)?;
         let chip = self.chip.chip_for(&program, isa)?;
-        for (key, value) in self.parameters(&chip) {
+        for (key, value) in self.parameters(&chip).into_iter().chain(built.iter().flat_map(Built::params)) {
             let is_free = run.params.iter().all(|(tag, _)| *tag != key);
             anyhow::ensure!(is_free, "--tag {key} would hide the run's own {key}; choose another key");
             run.params.push((key, value));
@@ -144,14 +154,19 @@ impl Job {
         let options = pwb_emu::Options {
             max_instructions: self.max_instructions,
             timeout: self.timeout,
-            debug_roots: vec![sysroot, "/".into()],
+            debug_roots: [symbol_files, vec![sysroot, "/".into()]].concat(),
             pacing,
             watch,
         };
         let mut machine = Machine::new(chip.build(isa)?, options).context("cannot reserve memory for the guest")?;
+        let mut args = self.command.clone();
+        if let Some(built) = &built {
+            (args[0], run.inputs) = (built.name().into(), built.inputs.clone());
+        }
         let options = pwb_linux::Options {
             program,
-            args: self.command.clone(),
+            program_alias: built.as_ref().map(|built| built.guest_path.clone()),
+            args,
             env: self.environment(),
             sysroot: self.sysroot.clone(),
             root: self.root.clone(),
@@ -165,7 +180,26 @@ impl Job {
         if self.strace {
             kernel.trace_calls();
         }
-        Ok(Loaded { machine, kernel, run: NewRun { arch: chip.name, isa: Some(isa), ..run }, started })
+        Ok(Loaded { machine, kernel, run: NewRun { arch: chip.name, isa: Some(isa), ..run }, started, _built: built })
+    }
+
+    /// Whether the program has to be compiled first.
+    pub fn is_source(&self) -> bool {
+        compile::is_source(self.command[0].as_ref())
+    }
+
+    fn build(&self) -> anyhow::Result<Option<Built>> {
+        let recipe = self.sources.recipe(self.command[0].as_ref())?;
+        recipe.map(|recipe| recipe.build(self.chip.isas()?, output::relay)).transpose()
+    }
+
+    /// The program's instruction set, and the files that `--symbols` offers.
+    fn inspect(&self, program: &Path) -> anyhow::Result<(Isa, Vec<PathBuf>)> {
+        let name = || self.command[0].display().to_string();
+        let bytes = read_regular(program).with_context(name)?;
+        let isa = Program::parse(&bytes).with_context(name)?.isa;
+        let files = self.symbols.iter().map(|choice| pwb_objects::symbol_files(choice, &bytes, program));
+        Ok((isa, files.collect::<Result<Vec<_>, _>>()?.concat()))
     }
 
     /// A bare name is a file in the working folder, or else a command on the PATH.
@@ -213,9 +247,10 @@ impl Job {
     }
 }
 
-fn read_program(path: &Path) -> anyhow::Result<Program> {
+/// Reading a FIFO or a device might never end.
+pub fn read_regular(path: &Path) -> anyhow::Result<Vec<u8>> {
     anyhow::ensure!(fs::metadata(path)?.is_file(), "not a regular file");
-    Ok(Program::parse(&fs::read(path)?)?)
+    Ok(fs::read(path)?)
 }
 
 impl Loaded {
@@ -237,7 +272,8 @@ impl Loaded {
                 (status, exit_code, Some(format!("{reason}\n{backtrace}")))
             }
         };
-        let inputs = outcome.inputs.into_iter().map(|(path, hash)| Input { path, hash }).collect();
+        let inputs = outcome.inputs.into_iter().map(|(path, hash)| Input { path, hash });
+        let inputs = inputs.chain(self.run.inputs).collect();
         (NewRun { status, exit_code, message, inputs, wall_time: self.started.elapsed(), ..self.run }, profile)
     }
 }

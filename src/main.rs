@@ -2,6 +2,7 @@
 
 mod chip;
 mod commands;
+mod compile;
 mod job;
 mod output;
 mod progress;

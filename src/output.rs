@@ -44,6 +44,11 @@ pub fn inform(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());
 }
 
+/// Passes on what another program said, without its control characters.
+pub fn relay(text: &str) {
+    text.lines().for_each(|line| inform(&format!("{}\n", printable(line))));
+}
+
 /// Prints `pwb: ` and a message on standard error, as one line with no control characters.
 pub fn warn(message: &str) {
     inform(&format!("pwb: {}\n", printable(message)));

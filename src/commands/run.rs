@@ -17,6 +17,7 @@ const EXAMPLES: &str = "\
 Examples:
   pwb run --arch mips34k workload.elf            Profile a MIPS program on a 34K
   pwb run --set dcache.size=8K ./sort input.txt  The same program with a smaller cache
+  pwb run --cflags -Os sort.c input.txt          Compile a source file first
   pwb run --name before --quiet gzip -k data     Name the run, and print only errors
   pwb run --sysroot rootfs rootfs/usr/bin/lua    Take libraries from an unpacked system
   pwb run --root firmware /usr/sbin/httpd -f     Run a program inside a firmware image";
@@ -41,14 +42,16 @@ impl Run {
             line.make_way(true);
             output::warn(notice);
         });
+        if self.job.is_source() {
+            // Dying now would leave the compiler's temporary files behind.
+            catch_signals(&watch)?;
+        }
         let loaded = self.job.load(pwb_store::files_of(path), watch.clone(), notify);
         let mut loaded = loaded.inspect_err(|error| self.store_failure(path, error))?;
         loaded.share_terminal(progress.clone());
         // Opened before the run, so that a long one is not wasted on a file that cannot take it.
         let mut db = Database::create_or_open(path)?;
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            signal_hook::flag::register_usize(signal, watch.signal.clone(), signal as usize)?;
-        }
+        catch_signals(&watch)?;
 
         let ticker = (!self.quiet).then(|| progress.start(watch.instructions));
         let (run, profile) = loaded.run();
@@ -71,4 +74,12 @@ impl Run {
             let _ = Database::create_or_open(path).and_then(|mut db| db.insert(&run, &Profile::default()));
         }
     }
+}
+
+/// From now on these signals end the run, and not pwb.
+fn catch_signals(watch: &Watch) -> std::io::Result<()> {
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        signal_hook::flag::register_usize(signal, watch.signal.clone(), signal as usize)?;
+    }
+    Ok(())
 }

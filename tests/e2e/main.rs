@@ -3,7 +3,9 @@
 mod bad_input;
 mod call_graph;
 mod callgrind;
+mod compiling;
 mod counters;
+mod cycle_stack;
 mod debian;
 mod determinism;
 mod endings;
@@ -12,9 +14,11 @@ mod mips_counts;
 mod pipelines;
 mod reading;
 mod rewriting;
+mod router;
 mod running;
 #[path = "../../store/tests/store/sample.rs"]
 mod sample;
 mod sandbox;
+mod stripped;
 mod support;
 mod syscalls;

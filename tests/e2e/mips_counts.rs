@@ -25,7 +25,7 @@ fn by_pwb(run: &Run) -> BTreeMap<i64, i64> {
     run.rows(sql, |row| Ok((row.get(0)?, row.get(1)?))).into_iter().collect()
 }
 
-fn assert_matches_qemu(bench: &Bench, isa: Isa, program: &Path) -> Run {
+pub fn assert_matches_qemu(bench: &Bench, isa: Isa, program: &Path) -> Run {
     let (expected, run) = (by_qemu(bench, isa, program), bench.run(&[], program, &[]));
     assert_eq!(by_pwb(&run), expected, "{program:?}");
     assert_eq!(run.total("instructions"), expected.values().sum::<i64>());
