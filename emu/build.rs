@@ -48,7 +48,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             .clang_args(folders.map(|folder| format!("-I{}", folder.display())))
             .allowlist_item("(uc|cpu|tcg|tlb|tb|helper|EXCP|PAGE|MIPS_HFLAG|HF|CC|DESC)_.*|EXCP[0-9A-F]+_.*")
             .allowlist_item("gen_new_label.*|restore_state.*|update_(fp|mxcsr)_status.*")
-            .allowlist_type("TCGCond|CPUArchState|CPUNegativeOffsetState|MMUAccessType")
+            .allowlist_type("CCOp|TCGCond|CPUArchState|CPUNegativeOffsetState|MMUAccessType")
             .parse_callbacks(Box::new(StripTarget(format!("_{name}"))))
             .prepend_enum_name(false)
             .layout_tests(false)

@@ -36,7 +36,7 @@ impl Decoder for X86Decoder {
 
     fn choose_operands(&self, step: &Step, operands: &mut Vec<Recorded>) {
         if !operands.is_empty() {
-            operands::apply_callgrind_rules(&Opcode::parse(&step.bytes, self.long_mode), operands);
+            operands::apply_callgrind_rules(&Opcode::parse(&step.bytes, self.long_mode), self.long_mode, operands);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use pwb_counters::trace::Step;
 use pwb_emu::arch::{Arch, Cause, Emulation, Exception, Hardware};
-use pwb_emu::x86::Map::{Escaped, Plain};
+use pwb_emu::x86::Map::{Escaped, Escaped38, Plain};
 use pwb_emu::x86::{Form, Opcode};
 use pwb_emu::{Cpu, FIRST_TLS_ENTRY, Fault, Register};
 
@@ -39,6 +39,7 @@ impl Special {
     pub fn of(opcode: &Opcode, long_mode: bool) -> Option<Self> {
         let on_register = opcode.register_operand().is_some();
         Some(match (opcode.map, opcode.byte) {
+            _ if opcode.locked && !opcode.is_lockable() => Self::Fails(Fault::IllegalInstruction),
             (Escaped, 0x05) if long_mode => Self::Syscall,
             (Escaped, 0xa2) => Self::Cpuid,
             (Escaped, 0x33) => Self::ReadCounter,
@@ -58,11 +59,21 @@ impl Special {
             (Escaped, 0x01) if opcode.modrm == 0xd0 => Self::Unsupported,
             (Escaped, 0xae) if !on_register && matches!(opcode.reg(), 4..=6) => Self::Unsupported,
             (Escaped, 0xc7) if opcode.reg() != 1 => Self::Unsupported,
+            // What reads the descriptor tables, which there are none of, or the machine's status word.
+            (Escaped, 0x00) if matches!(opcode.reg(), 0 | 1 | 4 | 5) => Self::Unsupported,
+            (Escaped, 0x01) if opcode.reg() == 4 || (!on_register && opcode.reg() < 2) => Self::Unsupported,
+            (Escaped, 0x02 | 0x03) => Self::Unsupported,
             // Other loads of segments, far transfers, and the other ways into the kernel.
             (Plain, 0x07 | 0x17 | 0x1f | 0x9a | 0xc4 | 0xc5 | 0xea) if !long_mode => Self::Unsupported,
             (Plain, 0x8e | 0xca | 0xcb | 0xcf) => Self::Unsupported,
             (Plain, 0xff) if !on_register && matches!(opcode.reg(), 3 | 5) => Self::Unsupported,
             (Escaped, 0x05 | 0x34 | 0xa1 | 0xa9 | 0xb2 | 0xb4 | 0xb5) => Self::Unsupported,
+            // Unicorn makes lahf and sahf use SPL after a REX prefix, and rejects these hints.
+            (Plain, 0x9e | 0x9f) if opcode.rex != 0 => Self::Unsupported,
+            (Escaped, 0x18) if on_register && opcode.reg() < 4 => Self::Unsupported,
+            // Unicorn takes XOP and transactions for pop and mov, and runs movbe on a register.
+            (Plain, 0x8f | 0xc6 | 0xc7) if opcode.reg() != 0 => Self::Rejected,
+            (Escaped38, 0xf0 | 0xf1) if on_register && opcode.repeat.is_none() => Self::Rejected,
             _ if matches!(Form::of(opcode), Some(Form::Unknown)) => Self::Rejected,
             _ => return None,
         })

@@ -9,6 +9,8 @@ mod cycle_stack;
 mod debian;
 mod determinism;
 mod endings;
+mod instruction_counts;
+mod instruction_faults;
 mod instructions;
 mod mips_counts;
 mod pipelines;

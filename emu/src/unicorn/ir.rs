@@ -40,6 +40,8 @@ pub enum Globals {
     Untouched = 1,
     /// It may also leave the block.
     Read = 2,
+    /// It always leaves the block, and TCG drops the ops after it.
+    Abandoned = 8,
 }
 
 impl Op {
@@ -54,6 +56,10 @@ impl Op {
 
     pub fn arg(self, index: usize) -> usize {
         self.get().args[index] as usize
+    }
+
+    pub fn set_arg(self, index: usize, value: usize) {
+        self.get().args[index] = value as u64;
     }
 
     pub fn next(self) -> Option<Self> {

@@ -8,7 +8,7 @@
 use pwb_counters::trace::{Header, OperandKind, Transfer};
 
 use super::engine::{Unicorn, running};
-use super::ir::{Emitter, Ir, Op, Temp};
+use super::ir::{Emitter, Globals, Ir, Op, Temp};
 use super::sys::*;
 use super::{leave, target};
 use crate::arch::{Condition, Recorded, Source};
@@ -206,8 +206,10 @@ impl Pass<'_> {
             }
         }
         if let Some(index) = self.plan.trap {
-            let state = [0, 1, 2].map(|word| self.marks.starts[index].arg(word) as u64);
-            self.start_of(index).call(None, leave::on_trap as *const (), &state);
+            let at = self.start_of(index);
+            let state = [0, 1, 2].map(|word| at.constant(self.scratch[word], self.marks.starts[index].arg(word) as u64));
+            // Unicorn's ops for some invalid encodings would abort the code generator.
+            at.call_with(None, leave::on_trap as *const (), &state, Globals::Abandoned);
         }
     }
 

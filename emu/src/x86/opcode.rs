@@ -78,6 +78,24 @@ impl Opcode {
         self.rex & 8 != 0
     }
 
+    /// Whether it may have a `lock` prefix, which only an update of memory may.
+    pub fn is_lockable(&self) -> bool {
+        let updates = match (self.map, self.byte) {
+            // Arithmetic, but for cmp.
+            (Map::Plain, 0x00..=0x31) => self.byte & 7 < 2,
+            (Map::Plain, 0x80..=0x83) => self.reg() != 7,
+            // not and neg; inc and dec; bts, btr and btc; cmpxchg8b.
+            (Map::Plain, 0xf6 | 0xf7) => matches!(self.reg(), 2 | 3),
+            (Map::Plain, 0xfe | 0xff) => self.reg() < 2,
+            (Map::Escaped, 0xba) => self.reg() > 4,
+            (Map::Escaped, 0xc7) => self.reg() == 1,
+            // xchg; bts, btr and btc; cmpxchg and xadd.
+            (Map::Plain, 0x86 | 0x87) | (Map::Escaped, 0xab | 0xb3 | 0xbb | 0xb0 | 0xb1 | 0xc0 | 0xc1) => true,
+            _ => false,
+        };
+        updates && self.register_operand().is_none()
+    }
+
     /// The register that ModRM names in place of memory.
     pub fn register_operand(&self) -> Option<u8> {
         (self.modrm >= 0xc0).then_some(self.modrm & 7 | (self.rex & 1) << 3)

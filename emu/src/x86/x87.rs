@@ -21,10 +21,26 @@ pub enum Part {
     Everything,
 }
 
+/// A function whose last bit differs between processors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Function {
+    PowerLessOne,
+    Log,
+    LogOfOneMore,
+    Angle,
+    Sine,
+    Cosine,
+    SineAndCosine,
+    Tangent,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
     /// It works on the stack.
     Compute,
+    /// It works out a function on the stack.
+    Function(Function),
     /// It writes the flags.
     Compare,
     /// `fcmov`.
@@ -110,6 +126,14 @@ impl X87 {
 
 fn on_registers(opcode: &Opcode) -> Option<Effect> {
     Some(match (opcode.byte, opcode.modrm) {
+        (0xd9, 0xf0) => Effect::Function(Function::PowerLessOne),
+        (0xd9, 0xf1) => Effect::Function(Function::Log),
+        (0xd9, 0xf2) => Effect::Function(Function::Tangent),
+        (0xd9, 0xf3) => Effect::Function(Function::Angle),
+        (0xd9, 0xf9) => Effect::Function(Function::LogOfOneMore),
+        (0xd9, 0xfb) => Effect::Function(Function::SineAndCosine),
+        (0xd9, 0xfe) => Effect::Function(Function::Sine),
+        (0xd9, 0xff) => Effect::Function(Function::Cosine),
         (0xda | 0xdb, 0xc0..=0xdf) => Effect::MoveIf,
         (0xdb | 0xdf, 0xe8..=0xf7) => Effect::Compare,
         (0xdf, 0xe0) => Effect::StatusToAx,

@@ -85,7 +85,7 @@ branches "", bposge32
     form "sqrt.\type $f0, $f2; cfc1 $t0, $26; sub.\type $f6, $f4, $f2; neg.\type $f6, $f6; cfc1 $t1, $31"
     form "div.\type $f0, $f2, $f4; andi $t0, 3; ctc1 $t0, $28; add.\type $f6, $f2, $f4"
     form "div.\type $f0, $f2, $f4; b 1f; ctc1 $0, $26; 1: add.\type $f6, $f6, $f6"
-    form "mul.\type $f0, $f2, $f4; li $v0, 4020; move $t9, $a3; syscall; move $a3, $t9; la $a1, state; move $t0, $0; move $t1, $0; move $t2, $0; move $t3, $0; mult $0, $0"
+    form "mul.\type $f0, $f2, $f4; li $v0, 4020; move $t9, $a3; syscall; move $a3, $t9"
 .endr
 .irp test, f, un, eq, ueq, olt, ult, ole, ule, sf, ngle, seq, ngl, lt, nge, le, ngt
     .irp type, s, d
@@ -93,6 +93,9 @@ branches "", bposge32
         form "mul.\type $f0, $f2, $f4; c.\test\().\type $fcc5, $f4, $f6; movt $t0, $t1, $fcc5"
     .endr
 .endr
+#if __mips_fpr == 64
+form "li $t0, 13; luxc1 $f0, $t0($a0); suxc1 $f2, $t0($a0)"
+#endif
 form "cvt.s.d $f0, $f2"
 form "cvt.d.s $f0, $f2"
 form "mtc1 $t0, $f0; mthc1 $t1, $f0; mfc1 $t2, $f2; mfhc1 $t3, $f2"
@@ -100,23 +103,24 @@ form "andi $t0, 0xff; ctc1 $t0, $25; cfc1 $t1, $25; cfc1 $t2, $28; movf $t3, $t0
 form "lwc1 $f0, 4($a0); ldc1 $f2, 8($a0); swc1 $f4, 16($a0); sdc1 $f6, 24($a0)"
 form "li $t0, 8; lwxc1 $f0, $t0($a0); ldxc1 $f2, $t0($a0); swxc1 $f4, $0($a0); sdxc1 $f6, $t0($a0)"
 
-each "$t0, $t1, $t2", addq.ph, addq_s.ph, addq_s.w, addu.qb, addu_s.qb, subq.ph, subq_s.ph, subq_s.w, subu.qb, subu_s.qb, \
-    addsc, addwc, modsub, precrq.qb.ph, precrq.ph.w, precrq_rs.ph.w, precrqu_s.qb.ph, precr.qb.ph, \
-    shllv.qb, shllv.ph, shllv_s.ph, shllv_s.w, shrlv.qb, shrlv.ph, shrav.ph, shrav_r.ph, shrav_r.w, shrav.qb, shrav_r.qb, \
-    muleu_s.ph.qbl, muleu_s.ph.qbr, mulq_rs.ph, muleq_s.w.phl, muleq_s.w.phr, mul.ph, mul_s.ph, mulq_s.ph, mulq_s.w, mulq_rs.w, \
-    cmpgu.eq.qb, cmpgu.lt.qb, cmpgu.le.qb, cmpgdu.eq.qb, cmpgdu.lt.qb, cmpgdu.le.qb, pick.qb, pick.ph, packrl.ph, \
-    addu.ph, addu_s.ph, adduh.qb, adduh_r.qb, subu.ph, subu_s.ph, subuh.qb, subuh_r.qb, \
+each "$t0, $t1, $t2", addq.ph, addq_s.ph, addq_s.w, addu.qb, addu_s.qb, subq.ph, subq_s.ph, subq_s.w, subu.qb, \
+    subu_s.qb, addsc, addwc, modsub, precrq.qb.ph, precrq.ph.w, precrq_rs.ph.w, precrqu_s.qb.ph, precr.qb.ph, \
+    shllv.qb, shllv.ph, shllv_s.ph, shllv_s.w, shrlv.qb, shrlv.ph, shrav.ph, shrav_r.ph, shrav_r.w, shrav.qb, \
+    shrav_r.qb, muleu_s.ph.qbl, muleu_s.ph.qbr, mulq_rs.ph, muleq_s.w.phl, muleq_s.w.phr, mul.ph, mul_s.ph, \
+    mulq_s.ph, mulq_s.w, mulq_rs.w, cmpgu.eq.qb, cmpgu.lt.qb, cmpgu.le.qb, cmpgdu.eq.qb, cmpgdu.lt.qb, cmpgdu.le.qb, \
+    pick.qb, pick.ph, packrl.ph, addu.ph, addu_s.ph, adduh.qb, adduh_r.qb, subu.ph, subu_s.ph, subuh.qb, subuh_r.qb, \
     addqh.ph, addqh_r.ph, addqh.w, addqh_r.w, subqh.ph, subqh_r.ph, subqh.w, subqh_r.w
-each "$t0, $t1", raddu.w.qb, absq_s.ph, absq_s.w, absq_s.qb, preceq.w.phl, preceq.w.phr, bitrev, insv, replv.qb, replv.ph, \
-    precequ.ph.qbl, precequ.ph.qbr, precequ.ph.qbla, precequ.ph.qbra, preceu.ph.qbl, preceu.ph.qbr, preceu.ph.qbla, preceu.ph.qbra, \
-    cmpu.eq.qb, cmpu.lt.qb, cmpu.le.qb, cmp.eq.ph, cmp.lt.ph, cmp.le.ph
+each "$t0, $t1", raddu.w.qb, absq_s.ph, absq_s.w, absq_s.qb, preceq.w.phl, preceq.w.phr, bitrev, insv, replv.qb, \
+    replv.ph, precequ.ph.qbl, precequ.ph.qbr, precequ.ph.qbla, precequ.ph.qbra, preceu.ph.qbl, preceu.ph.qbr, \
+    preceu.ph.qbla, preceu.ph.qbra, cmpu.eq.qb, cmpu.lt.qb, cmpu.le.qb, cmp.eq.ph, cmp.lt.ph, cmp.le.ph
 .irp count, 0, 3
-    each "$t0, $t1, \count", shll.qb, shll.ph, shll_s.ph, shll_s.w, shrl.qb, shrl.ph, shra.ph, shra_r.ph, shra_r.w, shra.qb, shra_r.qb, \
-        precr_sra.ph.w, precr_sra_r.ph.w, append, prepend, balign
+    each "$t0, $t1, \count", shll.qb, shll.ph, shll_s.ph, shll_s.w, shrl.qb, shrl.ph, shra.ph, shra_r.ph, shra_r.w, \
+        shra.qb, shra_r.qb, precr_sra.ph.w, precr_sra_r.ph.w, append, prepend, balign
 .endr
 each "$ac2, $t1, $t2", mult, multu, madd, maddu, msub, msubu, dpau.h.qbl, dpau.h.qbr, dpsu.h.qbl, dpsu.h.qbr, \
-    dpaq_s.w.ph, dpsq_s.w.ph, dpaq_sa.l.w, dpsq_sa.l.w, mulsaq_s.w.ph, maq_s.w.phl, maq_s.w.phr, maq_sa.w.phl, maq_sa.w.phr, \
-    dpa.w.ph, dps.w.ph, dpax.w.ph, dpsx.w.ph, dpaqx_s.w.ph, dpaqx_sa.w.ph, dpsqx_s.w.ph, dpsqx_sa.w.ph, mulsa.w.ph
+    dpaq_s.w.ph, dpsq_s.w.ph, dpaq_sa.l.w, dpsq_sa.l.w, mulsaq_s.w.ph, maq_s.w.phl, maq_s.w.phr, maq_sa.w.phl, \
+    maq_sa.w.phr, dpa.w.ph, dps.w.ph, dpax.w.ph, dpsx.w.ph, dpaqx_s.w.ph, dpaqx_sa.w.ph, dpsqx_s.w.ph, dpsqx_sa.w.ph, \
+    mulsa.w.ph
 .irp count, 0, 17; each "$t0, $ac1, \count", extr.w, extr_r.w, extr_rs.w, extr_s.h, extp, extpdp; .endr
 each "$t0, $ac1, $t1", extrv.w, extrv_r.w, extrv_rs.w, extrv_s.h, extpv, extpdpv
 form "shilo $ac1, -7; shilo $ac2, 9; shilov $ac3, $t0; mthlip $t1, $ac0"

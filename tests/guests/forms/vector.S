@@ -19,7 +19,9 @@
 .irp name, roundps, roundpd, roundss, roundsd
     .irp mode, 0, 9, 2, 11, 4; sse \name, ", \mode"; .endr
 .endr
-.irp name, and, andn, or, xor, unpckl, unpckh, hadd, hsub, addsub, blendv, mova, movu; sse \name\()ps; sse \name\()pd; .endr
+.irp name, and, andn, or, xor, unpckl, unpckh, hadd, hsub, addsub, blendv, mova, movu
+    sse \name\()ps; sse \name\()pd
+.endr
 .irp name, shufps, shufpd, blendps, blendpd, dpps, dppd; sse \name, ", 0x1b"; sse \name, ", 0xf6"; .endr
 .irp name, mova, movu, movl, movh, movnt; form "\name\()ps [memory], xmm2"; form "\name\()pd [memory], xmm2"; .endr
 .irp type, ps, pd
@@ -39,11 +41,11 @@
 .irp name, pi2ps, pi2pd; form "cvt\name xmm3, mm1"; form "cvt\name xmm3, [memory]"; .endr
 .irp name, si2ss, si2sd; form "cvt\name xmm3, esi"; form "cvt\name xmm3, dword ptr [memory]"; .endr
 
-.irp name, addb, addw, addd, addq, addsb, addsw, addusb, addusw, subb, subw, subd, subq, subsb, subsw, subusb, subusw, \
-    mullw, mulhw, mulhuw, muludq, maddwd, sadbw, avgb, avgw, minub, maxub, minsw, maxsw, and, andn, or, xor, \
-    cmpeqb, cmpeqw, cmpeqd, cmpgtb, cmpgtw, cmpgtd, acksswb, ackuswb, ackssdw, \
-    unpcklbw, unpcklwd, unpckldq, unpckhbw, unpckhwd, unpckhdq, \
-    shufb, haddw, haddd, haddsw, hsubw, hsubd, hsubsw, maddubsw, signb, signw, signd, mulhrsw, absb, absw, absd
+.irp name, addb, addw, addd, addq, addsb, addsw, addusb, addusw, subb, subw, subd, subq, subsb, subsw, subusb, \
+    subusw, mullw, mulhw, mulhuw, muludq, maddwd, sadbw, avgb, avgw, minub, maxub, minsw, maxsw, and, andn, or, xor, \
+    cmpeqb, cmpeqw, cmpeqd, cmpgtb, cmpgtw, cmpgtd, acksswb, ackuswb, ackssdw, unpcklbw, unpcklwd, unpckldq, \
+    unpckhbw, unpckhwd, unpckhdq, shufb, haddw, haddd, haddsw, hsubw, hsubd, hsubsw, maddubsw, signb, signw, signd, \
+    mulhrsw, absb, absw, absd
     sse p\name
     mmx p\name
 .endr
@@ -53,8 +55,8 @@
     form "p\name xmm5, 7"
     form "p\name mm5, 17"
 .endr
-.irp name, unpcklqdq, unpckhqdq, blendvb, muldq, mulld, cmpeqq, cmpgtq, ackusdw, hminposuw, \
-    minsb, minsd, minuw, minud, maxsb, maxsd, maxuw, maxud
+.irp name, unpcklqdq, unpckhqdq, blendvb, muldq, mulld, cmpeqq, cmpgtq, ackusdw, hminposuw, minsb, minsd, minuw, \
+    minud, maxsb, maxsd, maxuw, maxud
     sse p\name
 .endr
 .irp sizes, bw, bd, bq, wd, wq, dq; sse pmovsx\sizes; sse pmovzx\sizes; .endr
@@ -99,7 +101,6 @@ form "mov edi, offset memory + 1; maskmovdqu xmm1, xmm2"
 form "emms"
 form "stmxcsr [memory]"
 form "and dword ptr [memory], 0xffff; or dword ptr [memory], 0x1f80; ldmxcsr [memory]; divps xmm1, xmm2", AF
-form "and dword ptr [memory], 0xffff; ldmxcsr [memory]; stmxcsr [memory + 4]; mov word ptr [memory], 0x1f80; ldmxcsr [memory]", AF
 /* The lazy flags of integer instructions on either side. */
 form "cmp eax, ebx; addsd xmm1, xmm2; adc ecx, edx; comisd xmm1, [memory]; sbb esi, edi"
 
@@ -113,3 +114,7 @@ form "pshufd xmm1, [rip + memory], 0x1b; roundsd xmm2, [rip + memory], 1; cmpltp
 form "pcmpestriq xmm9, xmm10, 0x0c"
 form "rex.RB paddb mm1, mm2; rex.R pshufb mm3, mm4"
 #endif
+
+/* This comes last, since unmasking an exception changes how all that follows is translated. */
+form "and dword ptr [memory], 0xffff; ldmxcsr [memory]; stmxcsr [memory + 4]; mov word ptr [memory], 0x1f80; \
+    ldmxcsr [memory]", AF

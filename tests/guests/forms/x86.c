@@ -16,12 +16,6 @@ struct state {
 
 void enter(void *code);
 
-static void invent_extended(uint64_t value[2]) {
-    unsigned exponent = edgy_exponent(15);
-    value[0] = (uint64_t)((exponent != 0) ^ (below(40) == 0)) << 63 | edgy_fraction(63);
-    value[1] = below(2) << 15 | exponent;
-}
-
 static void invent(struct state *state, int mode) {
     static const uint16_t precisions[] = {0, 0x200, 0x300, 0x300};
     static const uint32_t zero_divide_unmasked = 0x1d80, masked = 0x1f80;
@@ -36,13 +30,13 @@ static void invent(struct state *state, int mode) {
 
     enum kind kind = below(3) ? below(KINDS) : SINGLES + below(2);
     for (int i = 0; i < 8; i++)
-        invent_extended(state->stack[i]);
+        edgy_extended(state->stack[i]);
     for (int i = 0; i < 32; i++)
         state->xmm[i / 2][i % 2] = edgy_lanes(kind);
     for (int i = 0; i < 12; i++)
         state->memory[i] = edgy_lanes(kind);
     if (below(6) == 0)
-        invent_extended(&state->memory[4]);
+        edgy_extended(&state->memory[4]);
     /* Equal operands are otherwise rare. */
     for (int i = 0; i < 16; i++)
         state->general[i] = below(4) ? edgy_integer(64) : state->memory[4];

@@ -24,12 +24,21 @@
     form "f\name"
 .endr
 form "fnstsw ax"
+/* Both units leave the host's registers at a system call, and come back. */
+#ifdef __x86_64__
+form "fdiv st, st(1); divps xmm1, xmm2; mov eax, 39; syscall; mov eax, 0; fmul st, st(2); mulps xmm1, xmm2"
+#else
+form "fdiv st, st(1); divps xmm1, xmm2; mov eax, 20; int 0x80; mov eax, 0; fmul st, st(2); mulps xmm1, xmm2"
+form "1: fld1; fnstenv [memory]; mov eax, [memory + 12]; movups [memory + 12], xmm0"
+#endif
 form "fnstsw [memory]; fnstcw [memory + 2]"
 form "or byte ptr [memory], 0x3f; fldcw [memory]; fdiv st, st(1)", AF
-form "fldcw [memory]; fnstsw [memory + 2]; fnstcw [memory + 4]"
 form "fnstenv [memory]; movups [memory + 12], xmm0"
 form "fnstenv [memory]; movups [memory + 12], xmm0; fldenv [memory]; fadd st, st(1)"
-form "fldenv [memory]; fnstsw ax"
 form "fnsave [state + 160]; mov eax, [state + 160]; mov ebx, [state + 168]; movups xmm0, [state + 252]"
 form "fnsave [state + 160]; fld1; frstor [state + 160]; fmul st, st(1)"
 form "xor eax, eax; fcmove st, st(1); fcmovne st, st(2)", AF
+
+/* These come last, since unmasking an exception changes how all that follows is translated. */
+form "fldcw [memory]; fnstsw [memory + 2]; fnstcw [memory + 4]"
+form "fldenv [memory]; fnstsw ax"

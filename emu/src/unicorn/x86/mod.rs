@@ -1,6 +1,10 @@
 //! What is special to Unicorn's `x86_64` target, which also runs i386.
 
+mod elementary;
 mod host_code;
+mod image;
+mod integer;
+mod real;
 mod rewrite;
 mod units;
 mod vector;

@@ -13,14 +13,14 @@ use super::super::ir::{Emitter, Globals, Ir, Op, Temp};
 use super::super::sys::*;
 use super::host_code::{self, Code};
 use super::units::{self, BUFFER};
-use super::{Env, vector, x87};
+use super::{Env, integer, vector, x87};
 use crate::Protection;
 use crate::x86::{Access, Form, Opcode};
 
 /// CF, PF, AF, ZF, SF and OF.
 const ARITHMETIC_FLAGS: u64 = 0x8d5;
 
-/// Rewrites the ops of each such instruction in a block.
+/// Rewrites the ops of each such instruction in a block, and mends a few others.
 pub fn rewrite(engine: &mut Unicorn, ir: Ir, tb: &TranslationBlock) {
     host_code::start_block();
     let (guest, mut code) = (engine.guest(), vec![0; tb.size.into()]);
@@ -28,22 +28,26 @@ pub fn rewrite(engine: &mut Unicorn, ir: Ir, tb: &TranslationBlock) {
     let _ = guest.memory.space(guest.space).read_as(Protection::READ, tb.pc, &mut code);
     let starts: Vec<_> = ir.ops().filter(|op| op.opcode() == INDEX_op_insn_start).collect();
     let offset = |start: &Op| start.arg(0) - tb.pc as usize;
+    let long_mode = tb.flags & HF_CS64_MASK != 0;
     let temps = [(); 3].map(|()| ir.temp(false));
     for (index, &start) in starts.iter().enumerate() {
         let bytes = &code[offset(&start)..starts.get(index + 1).map_or(code.len(), offset)];
-        let opcode = Opcode::parse(bytes, tb.flags & HF_CS64_MASK != 0);
-        let Some(form) = Form::of(&opcode) else { continue };
+        let opcode = Opcode::parse(bytes, long_mode);
+        let (form, remedy) = (Form::of(&opcode), integer::remedy(&opcode, long_mode));
+        if form.is_none() && remedy.is_none() {
+            continue;
+        }
         let ops: Vec<_> = std::iter::successors(start.next(), |op| op.next()).take_while(|&op| !ends(op)).collect();
         // Unicorn raises an exception by setting the pc and calling a helper.
         let after = ops.last().unwrap_or(&start).next().filter(|op| op.opcode() != INDEX_op_insn_start);
         if std::iter::successors(after, |op| op.next()).any(|op| calls(op, helper_raise_exception as _)) {
             return;
         }
-        let instruction = Instruction { ir, tb, opcode, bytes, start, ops, temps };
+        let instruction = Instruction { ir, tb, long_mode, opcode, bytes, start, ops, temps };
         match form {
-            Form::Vector(form) => vector::rewrite(&instruction, &form),
-            Form::X87(form) => x87::rewrite(&instruction, &form),
-            Form::Unknown => {}
+            Some(Form::Vector(form)) => vector::rewrite(&instruction, &form),
+            Some(Form::X87(form)) => x87::rewrite(&instruction, &form),
+            _ => remedy.into_iter().for_each(|remedy| remedy(&instruction)),
         }
     }
 }
@@ -71,22 +75,20 @@ fn address_in(op: Op) -> Option<Temp> {
 pub struct Instruction<'a> {
     pub ir: Ir,
     tb: &'a TranslationBlock,
+    pub long_mode: bool,
     pub opcode: Opcode,
     pub bytes: &'a [u8],
     /// Its `insn_start`.
     pub start: Op,
     ops: Vec<Op>,
-    temps: [Temp; 3],
+    /// Free for the new ops.
+    pub temps: [Temp; 3],
 }
 
 impl Instruction<'_> {
     /// Whether exceptions may be unmasked.
     pub fn may_trap(&self) -> bool {
         self.tb.flags & units::UNMASKED != 0
-    }
-
-    pub fn is_long_mode(&self) -> bool {
-        self.tb.flags & HF_CS64_MASK != 0
     }
 
     pub fn address(&self) -> u64 {
@@ -104,6 +106,18 @@ impl Instruction<'_> {
     /// The last of its ops with an opcode that Unicorn is known to use for it.
     pub fn last(&self, opcode: TCGOpcode) -> Op {
         *self.ops.iter().rfind(|op| op.opcode() == opcode).expect("the instruction has such an op")
+    }
+
+    /// The last op that gives a value to a 64-bit global.
+    pub fn last_to_write(&self, global: Temp) -> Option<Op> {
+        let writers = [INDEX_op_mov_i64, INDEX_op_movi_i64, INDEX_op_sub_i64, INDEX_op_call];
+        self.ops.iter().copied().rfind(|op| writers.contains(&op.opcode()) && op.arg(0) == global.0)
+    }
+
+    /// Its first load or store of a word.
+    pub fn first_access(&self) -> Op {
+        let is_access = |op: &Op| [INDEX_op_qemu_ld_i64, INDEX_op_qemu_st_i64].contains(&op.opcode());
+        self.ops.iter().copied().find(is_access).expect("the instruction has an operand in memory")
     }
 
     pub fn before(&self, op: Op) -> Writer<'_> {

@@ -10,6 +10,7 @@ use std::mem::offset_of;
 use super::super::engine::running;
 use super::super::leave::{Left, leave_from};
 use super::super::sys::*;
+use super::image::{EXCEPTIONS, Image, PENDING, consistent};
 use super::{Env, failure};
 use crate::Fault;
 use crate::unicorn::mxcsr;
@@ -17,28 +18,6 @@ use crate::x86::x87::Part;
 
 /// A bit that is part of each block's key, and otherwise matters only to port I/O.
 pub const UNMASKED: u32 = HF_IOBPT_MASK;
-
-/// The x87's flags in its status word, and their masks in its control word.
-const EXCEPTIONS: u16 = 0x3f;
-/// The two bits of the status word that say that an exception is pending.
-const PENDING: u16 = 0x8080;
-
-/// What `fxsave` writes.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-struct Image {
-    control: u16,
-    status: u16,
-    tags: u16,
-    last_opcode: u16,
-    last_instruction: u64,
-    last_operand: u64,
-    mxcsr: u32,
-    valid_mxcsr: u32,
-    stack: [u128; 8],
-    xmm: [[u64; 2]; 16],
-    unused: [u8; 96],
-}
 
 /// What `fnstenv` writes, and `fnsave` in front of the stack. Each word has an unused half.
 #[repr(C)]
@@ -88,15 +67,6 @@ fn word(env: &mut Env) -> &mut u32 {
     unsafe { &mut *(&raw mut extra(env).buffer).cast() }
 }
 
-/// How many bytes of its operand `fxsave` writes.
-pub fn used_by_fxsave(long_mode: bool) -> u16 {
-    (offset_of!(Image, xmm) + xmm_count(long_mode) * size_of::<u128>()) as u16
-}
-
-fn xmm_count(long_mode: bool) -> usize {
-    if long_mode { 16 } else { 8 }
-}
-
 /// Sets the state that a program starts with, in registers that are all zero.
 pub fn reset(env: &mut Env) {
     assert!(std::ptr::from_mut(env).cast::<Extra>().is_aligned(), "QEMU aligns the registers");
@@ -116,21 +86,22 @@ pub unsafe fn run(uc: *mut uc_struct, cpu: *mut CPUState) {
     // beneath `cpu_exec` uses the x87, and both units are left as compiled code expects them.
     unsafe {
         let env = (*cpu).env_ptr.cast::<Env>();
-        restore(&mut extra(&mut *env).at_rest, (*env).mxcsr);
+        if unmasks(extra(&mut *env).at_rest.control, (*env).mxcsr) {
+            (*env).hflags |= UNMASKED;
+        }
+        extra(&mut *env).at_rest.mxcsr = (*env).mxcsr;
+        extra(&mut *env).at_rest.restore();
         cpu_exec(uc, cpu);
-        let image = &mut extra(&mut *env).at_rest;
-        asm!("fxsave [{}]", "fninit", in(reg) &raw mut *image, options(nostack));
-        (*env).mxcsr = with_masks(image.mxcsr, &*env);
+        let env = &mut *env;
+        extra(env).at_rest.save();
+        asm!("fninit", options(nomem, nostack));
+        env.mxcsr = with_masks(extra(env).at_rest.mxcsr, env);
     }
     mxcsr::set(mxcsr::DEFAULT);
 }
 
-/// # Safety
-/// Only guest code may run on the result, and in the mode [`UNMASKED`] if the control word needs it.
-unsafe fn restore(image: &mut Image, mxcsr: u32) {
-    image.mxcsr = mxcsr & mxcsr::VALID | mxcsr::MASKS;
-    // SAFETY: MXCSR is valid and masks everything.
-    unsafe { asm!("fxrstor [{}]", in(reg) image, clobber_abi("C"), options(nostack, readonly)) };
+fn unmasks(control: u16, mxcsr: u32) -> bool {
+    !control & EXCEPTIONS != 0 || !mxcsr & mxcsr::MASKS != 0
 }
 
 /// The guest's MXCSR, given the host's.
@@ -152,11 +123,6 @@ impl Start {
     }
 }
 
-/// Processors differ in whether they believe the bits that say that an exception is pending.
-fn consistent(status: u16, control: u16) -> u16 {
-    if status & !control & EXCEPTIONS == 0 { status & !PENDING } else { status | PENDING }
-}
-
 /// Loads a part of the state from the buffer.
 pub unsafe extern "C" fn load(start: Start, part: Part) {
     // SAFETY: called from translated code, which has waited if the instruction does.
@@ -170,7 +136,7 @@ pub unsafe extern "C" fn load(start: Start, part: Part) {
         if new_mxcsr & !mxcsr::VALID != 0 {
             start.leave(failure(Fault::Protection));
         }
-        if (!control & EXCEPTIONS != 0 || !new_mxcsr & mxcsr::MASKS != 0) && env.hflags & UNMASKED == 0 {
+        if unmasks(control, new_mxcsr) && env.hflags & UNMASKED == 0 {
             env.hflags |= UNMASKED;
             start.leave(Left::Rewritten);
         }
@@ -185,11 +151,10 @@ pub unsafe extern "C" fn load(start: Start, part: Part) {
             Part::Everything => {
                 let mut image = extra(env).buffer;
                 (env.mxcsr, env.fpip) = (new_mxcsr, image.last_instruction);
-                for number in 0..xmm_count(env.hflags & HF_CS64_MASK != 0) {
+                for number in 0..Image::xmm_count(env.hflags & HF_CS64_MASK != 0) {
                     env.xmm_regs[number]._q_ZMMReg[..2].copy_from_slice(&image.xmm[number]);
                 }
-                image.status = consistent(image.status, control);
-                restore(&mut image, new_mxcsr);
+                image.restore();
             }
         }
     }
@@ -223,15 +188,15 @@ pub unsafe extern "C" fn store(_: Start, part: Part) {
                 (words.last_operand, words.last_operand_selector[0]) = (0, 0);
             }
             Part::Everything => {
-                asm!("fxsave [{}]", in(reg) buffer, options(nostack));
+                let host = Image::of_host();
                 extra(env).buffer = Image {
                     last_opcode: 0,
                     last_instruction,
                     last_operand: 0,
-                    mxcsr: with_masks(extra(env).buffer.mxcsr, env),
+                    mxcsr: with_masks(host.mxcsr, env),
                     valid_mxcsr: mxcsr::VALID,
                     xmm: std::array::from_fn(|number| [0, 1].map(|half| env.xmm_regs[number]._q_ZMMReg[half])),
-                    ..extra(env).buffer
+                    ..host
                 };
             }
         }

@@ -5,10 +5,11 @@ use std::mem::offset_of;
 use pwb_counters::trace::OperandKind::Load;
 
 use super::super::sys::{INDEX_op_call, INDEX_op_set_label};
-use super::Env;
 use super::host_code::Code;
+use super::image::Image;
 use super::rewrite::{Instruction, Writer};
 use super::units::{self, BUFFER};
+use super::{Env, elementary};
 use crate::x86::Access;
 use crate::x86::x87::{Effect, Part, X87};
 
@@ -24,7 +25,7 @@ pub fn rewrite(instruction: &Instruction, form: &X87) {
                 (_, Some(access)) => on_memory(instruction, writer, form.effect, access),
                 (_, None) => on_registers(instruction, writer, form.effect),
             }
-            if matches!(form.effect, Effect::Compute | Effect::Compare) {
+            if matches!(form.effect, Effect::Compute | Effect::Compare | Effect::Function(_)) {
                 writer.set(LAST_INSTRUCTION, instruction.address());
             }
         });
@@ -56,6 +57,7 @@ fn on_registers(instruction: &Instruction, writer: &Writer, effect: Effect) {
     let (itself, mut code) = ([instruction.opcode.byte, instruction.opcode.modrm], Code::default());
     match effect {
         Effect::Wait => {}
+        Effect::Function(function) => writer.call(elementary::compute as _, function as u64),
         Effect::Empty => writer.host(code.bytes(&[0x0f, 0x77])),
         Effect::Compare => {
             // `cmp ebp, ebp` comes first, since an unmasked exception leaves the flags as they were.
@@ -91,7 +93,7 @@ fn on_memory(instruction: &Instruction, writer: &Writer, effect: Effect, access:
 
 fn transfer(instruction: &Instruction, writer: &Writer, part: Part, mut access: Access) {
     if part == Part::Everything {
-        access.size = units::used_by_fxsave(instruction.is_long_mode());
+        access.size = Image::used(instruction.long_mode);
     }
     if access.kind == Load {
         writer.load(access, BUFFER);
