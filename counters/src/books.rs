@@ -92,7 +92,6 @@ impl<const WORDS: usize> Books<WORDS> {
     #[inline(always)]
     pub fn arrive(&mut self, from: &Link, stack_pointer: u64, to: &Link) {
         self.stack.arrive(&mut self.calls, from, stack_pointer, to);
-        self.contexts.grow_to(self.calls.tree.nodes.len());
     }
 
     /// Adds to the first lanes of the current context. The same counts have to be settled later.
@@ -101,10 +100,16 @@ impl<const WORDS: usize> Books<WORDS> {
         self.contexts.add(self.stack.position.context.index(), tally);
     }
 
+    /// The same for one lane.
+    #[inline(always)]
+    pub fn add_to_context_lane(&mut self, lane: usize, count: u64) {
+        self.contexts.add_to_lane(self.stack.position.context.index(), lane, count);
+    }
+
     /// Adds to one lane of the current context, and settles it at once.
     #[inline]
     pub fn charge(&mut self, instruction: InstructionId, lane: usize, count: u64) {
-        self.contexts.add_to_lane(self.stack.position.context.index(), lane, count);
+        self.add_to_context_lane(lane, count);
         self.settle(instruction, lane, count);
     }
 
@@ -141,7 +146,6 @@ impl<const WORDS: usize> Books<WORDS> {
                 };
                 let (charges, runs) = Default::default();
                 self.accounts.push(Account { pid, tid, stack, charges, runs, totals: vec![0; Tally::<WORDS>::LANES] });
-                self.contexts.grow_to(self.calls.tree.nodes.len());
             }
             Notice::Switch(thread) => {
                 if let Some(stack) = self.accounts[thread.index()].stack.take() {

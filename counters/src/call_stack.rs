@@ -8,7 +8,7 @@
 
 use std::cell::Cell;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::call_tree::{CallKey, CallTree, EdgeId, NO_FUNCTION};
 use crate::trace::{Path, Transfer};
@@ -27,6 +27,7 @@ pub struct Link {
     /// How control leaves it.
     pub transfer: Transfer,
     function: FunctionId,
+    stays_in: FunctionId,
     size: u16,
     is_entry: bool,
     role: Role,
@@ -42,6 +43,7 @@ impl Link {
             site,
             transfer: Transfer::Jump,
             function: NO_FUNCTION,
+            stays_in: NO_FUNCTION,
             size: 0,
             is_entry: false,
             role: Role::Body,
@@ -58,6 +60,7 @@ impl Link {
             site: block.exit_site.id,
             transfer: path.exit.transfer,
             function: block.function,
+            stays_in: if path.exit.transfer.records_stack_pointer() { NO_FUNCTION } else { block.function },
             size: path.steps().last().map_or(0, |step| (step.end() - address) as u16),
             is_entry: block.is_entry,
             role: block.role,
@@ -74,7 +77,7 @@ impl Link {
     /// If the next path belongs to this function, the call stack need not hear of it.
     #[inline]
     pub fn stays_in(&self) -> FunctionId {
-        if self.transfer.records_stack_pointer() { NO_FUNCTION } else { self.function }
+        self.stays_in
     }
 
     /// Where a call at the end of the path returns to.
@@ -139,13 +142,13 @@ pub(crate) struct CallStack {
 /// What all threads share.
 pub(crate) struct Calls {
     pub tree: CallTree,
-    /// The functions that a PLT header has led to.
-    resolvers: FxHashSet<FunctionId>,
+    /// The functions that a PLT header has led to: one for each dynamic linker.
+    resolvers: Vec<FunctionId>,
 }
 
 impl Calls {
     pub fn new(context_limit: usize) -> Self {
-        Self { tree: CallTree::new(context_limit), resolvers: FxHashSet::default() }
+        Self { tree: CallTree::new(context_limit), resolvers: Vec::new() }
     }
 }
 
@@ -253,8 +256,8 @@ impl CallStack {
         if to.function == from.function {
             return;
         }
-        if from.role == Role::Binder && to.role == Role::Body {
-            calls.resolvers.insert(to.function);
+        if from.role == Role::Binder && to.role == Role::Body && !calls.resolvers.contains(&to.function) {
+            calls.resolvers.push(to.function);
         }
         let passes_on = from.role != Role::Body || calls.resolvers.contains(&from.function);
         let key = match passes_on {

@@ -31,6 +31,24 @@ impl<const WORDS: usize> Tally<WORDS> {
         self.0[lane / LANES_PER_WORD] += count << (lane % LANES_PER_WORD * 16);
     }
 
+    /// Adds to every lane, each of which must stay within [`Self::MAX`].
+    #[inline(always)]
+    pub fn add_all(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(word, more)| *word += more);
+    }
+
+    /// The first lanes.
+    #[inline(always)]
+    pub fn first<const FIRST: usize>(&self) -> Tally<FIRST> {
+        Tally(std::array::from_fn(|word| self.0[word]))
+    }
+
+    /// Whether a lane has gone past half of [`Self::MAX`].
+    #[inline(always)]
+    pub fn is_half_full(&self) -> bool {
+        self.0.iter().fold(0, |all, word| all | word) & (TOP_BITS >> 1) != 0
+    }
+
     /// Reads a lane.
     #[inline]
     pub fn get(&self, lane: usize) -> u64 {
@@ -46,18 +64,26 @@ pub(crate) struct Tallies<const WORDS: usize> {
 }
 
 impl<const WORDS: usize> Tallies<WORDS> {
+    /// Rows come into being when they are first used.
     #[inline(always)]
-    pub fn grow_to(&mut self, rows: usize) {
-        if self.rows.len() < rows {
-            self.rows.resize(rows, Tally::default());
+    fn row_mut(&mut self, row: usize) -> &mut Tally<WORDS> {
+        if row >= self.rows.len() {
+            self.grow_past(row);
         }
+        &mut self.rows[row]
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow_past(&mut self, row: usize) {
+        self.rows.resize(row + 1, Tally::default());
     }
 
     /// Adds to the first lanes of a row.
     #[inline(always)]
     pub fn add<const FIRST: usize>(&mut self, row: usize, tally: &Tally<FIRST>) {
         let mut all = 0;
-        for (word, more) in self.rows[row].0.iter_mut().zip(&tally.0) {
+        for (word, more) in self.row_mut(row).0.iter_mut().zip(tally.0) {
             *word += more;
             all |= *word;
         }
@@ -69,8 +95,9 @@ impl<const WORDS: usize> Tallies<WORDS> {
     /// Adds any count to one lane.
     #[inline]
     pub fn add_to_lane(&mut self, row: usize, lane: usize, count: u64) {
-        if self.rows[row].get(lane) + count <= Tally::<WORDS>::MAX {
-            self.rows[row].add(lane, count);
+        let tally = self.row_mut(row);
+        if tally.get(lane) + count <= Tally::<WORDS>::MAX {
+            tally.add(lane, count);
         } else {
             self.spill(row)[lane] += count;
         }
@@ -87,8 +114,8 @@ impl<const WORDS: usize> Tallies<WORDS> {
 
     /// The count in each lane of a row.
     pub fn row(&self, row: usize) -> impl Iterator<Item = u64> {
-        let wide = self.spilled.get(&row);
-        (0..Tally::<WORDS>::LANES).map(move |lane| self.rows[row].get(lane) + wide.map_or(0, |wide| wide[lane]))
+        let (narrow, wide) = (self.rows.get(row).copied().unwrap_or_default(), self.spilled.get(&row));
+        (0..Tally::<WORDS>::LANES).map(move |lane| narrow.get(lane) + wide.map_or(0, |wide| wide[lane]))
     }
 }
 
@@ -99,7 +126,6 @@ mod tests {
     #[test]
     fn full_lanes_lose_nothing_and_leave_their_neighbours_alone() {
         let mut tallies = Tallies::<2>::default();
-        tallies.grow_to(1);
         let mut step = Tally::<1>::default();
         step.add(1, Tally::<1>::MAX);
         step.add(3, 7);

@@ -2,9 +2,15 @@
 
 use pwb_counters::Accuracy::{Exact, Modelled};
 use pwb_counters::books::Formula;
+use pwb_counters::tally::Tally;
 use pwb_counters::{Event, event};
 
-pub const WORDS: usize = 12;
+/// How many words of a tally hold all lanes.
+pub const WORDS: usize = 13;
+/// How many hold those that follow from the path alone.
+pub const FIXED_WORDS: usize = 4;
+/// How many hold all that a run without incidents can count.
+pub const HOT_WORDS: usize = 8;
 
 macro_rules! lanes {
     ($($lane:ident => $event:expr,)*) => {
@@ -41,9 +47,24 @@ lanes! {
     Prefetches => exact("prefetches", "pref instructions."),
     Unaligned => exact("unaligned_accesses", "Loads and stores that the kernel had to carry out."),
 
+    // What also depends on the pipeline and the predictors.
     BranchMisses => event::BRANCH_MISSES,
     IndirectMisses => event::INDIRECT_MISSES,
     ReturnMisses => modelled("return_misses", "Returns whose target the return stack did not give."),
+    Issue => event::CYCLES_ISSUE,
+    Fetch => modelled("cycles_fetch", "Cycles lost to fetching after taken branches, and to cancelled delay slots."),
+    Mispredict => event::CYCLES_MISPREDICT,
+    Dcache => event::CYCLES_DCACHE,
+    LoadUse => modelled("cycles_load_use", "Cycles waiting for a load that hit the cache."),
+    Address => modelled("cycles_address", "Cycles waiting for arithmetic whose result is an address."),
+    Alu => modelled("cycles_alu", "Cycles waiting for other arithmetic."),
+    Multiplier => modelled("cycles_multiply_divide", "Cycles waiting for the multiply and divide unit."),
+    Fpu => modelled("cycles_fpu", "Cycles waiting for the FPU."),
+    System => modelled("cycles_cp0", "Cycles waiting for mfc0 or rdhwr."),
+    Sync => modelled("cycles_sync", "Cycles in which sync waited for memory."),
+    Trap => modelled("cycles_trap", "Cycles in which the kernel emulated an unaligned access or the FPU."),
+
+    // What takes an incident.
     FetchMisses => event::ICACHE_MISSES,
     LoadMisses => event::DCACHE_LOAD_MISSES,
     StoreMisses => event::DCACHE_STORE_MISSES,
@@ -58,24 +79,10 @@ lanes! {
     MicroDataMisses => modelled("dtlb_misses", "Loads and stores that missed the data micro-TLB."),
     FetchRefills => modelled("jtlb_fetch_misses", "Fetches that missed the main TLB, which the kernel then refills."),
     DataRefills => modelled("jtlb_data_misses", "Loads and stores that missed the main TLB."),
-
-    // The causes of cycles.
-    Issue => event::CYCLES_ISSUE,
-    Fetch => modelled("cycles_fetch", "Cycles lost to fetching after taken branches, and to cancelled delay slots."),
-    Mispredict => event::CYCLES_MISPREDICT,
     Icache => event::CYCLES_ICACHE,
-    Dcache => event::CYCLES_DCACHE,
     LoadQueue => modelled("cycles_load_queue", "Cycles waiting because too many accesses had missed."),
     FillQueue => modelled("cycles_fill_queue", "Cycles waiting because too many lines were on their way."),
     Tlb => modelled("cycles_tlb", "Cycles lost to misses in the TLBs."),
-    LoadUse => modelled("cycles_load_use", "Cycles waiting for a load that hit the cache."),
-    Address => modelled("cycles_address", "Cycles waiting for arithmetic whose result is an address."),
-    Alu => modelled("cycles_alu", "Cycles waiting for other arithmetic."),
-    Multiplier => modelled("cycles_multiply_divide", "Cycles waiting for the multiply and divide unit."),
-    Fpu => modelled("cycles_fpu", "Cycles waiting for the FPU."),
-    System => modelled("cycles_cp0", "Cycles waiting for mfc0 or rdhwr."),
-    Sync => modelled("cycles_sync", "Cycles in which sync waited for memory."),
-    Trap => modelled("cycles_trap", "Cycles in which the kernel emulated an unaligned access or the FPU."),
 }
 
 impl Lane {
@@ -97,11 +104,14 @@ pub fn formulas(has_l2: bool, has_micro_dtlb: bool) -> Vec<Formula> {
         Lane::MicroDataMisses => has_micro_dtlb,
         _ => true,
     };
-    let totals = [
-        sum(event::CYCLES, &LANES[Lane::Issue as usize..]),
-        sum(event::INSTRUCTIONS, &LANES[Lane::Integer as usize..=Lane::Float as usize]),
-    ];
-    totals.into_iter().chain(LANES.iter().filter(|row| exists(row.0)).map(|row| sum(row.1, &[*row]))).collect()
+    let lanes = LANES.iter().filter(|row| exists(row.0));
+    let (causes, counts): (Vec<(Lane, Event)>, Vec<_>) =
+        lanes.partition(|row| row.1.name.starts_with(event::CAUSE_PREFIX));
+    let totals =
+        [sum(event::CYCLES, &causes), sum(event::INSTRUCTIONS, &LANES[Lane::Integer as usize..=Lane::Float as usize])];
+    totals.into_iter().chain(counts.iter().chain(&causes).map(|row| sum(row.1, &[*row]))).collect()
 }
 
-const _: () = assert!(LANES.len() <= pwb_counters::tally::Tally::<WORDS>::LANES);
+const _: () = assert!(LANES.len() <= Tally::<WORDS>::LANES);
+const _: () = assert!(Lane::BranchMisses as usize <= Tally::<FIXED_WORDS>::LANES);
+const _: () = assert!(Lane::FetchMisses as usize <= Tally::<HOT_WORDS>::LANES);

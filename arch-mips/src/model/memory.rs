@@ -1,13 +1,10 @@
 //! What is in the caches and TLBs. This part of the model knows nothing of time: it says what each access finds.
 
-use pwb_counters::cache::{Cache, FrontCache, Geometry, Touch};
+use pwb_counters::cache::{Cache, Geometry, Touch};
+use pwb_counters::front::{CodeLines, Front, Hint, Time};
 use pwb_counters::settings::{SettingError, Settings};
 
-use super::tlb::Tlb;
-
-const PAGE_BITS: u32 = 12;
-/// An entry of the main TLB maps two pages.
-const PAIR_BITS: u32 = PAGE_BITS + 1;
+const PAGE: u64 = 4096;
 
 /// The longest that a queue of the memory system can be.
 pub const LONGEST_QUEUE: usize = 9;
@@ -35,38 +32,52 @@ bitflags::bitflags! {
     }
 }
 
+/// Where a path's code is, worked out once.
+pub struct Code {
+    page: Hint,
+    lines: CodeLines,
+}
+
 pub struct Memory {
-    icache: FrontCache,
-    dcache: FrontCache,
+    icache: Front,
+    dcache: Front,
     l2: Option<Cache>,
-    micro_fetch: Tlb,
-    /// On a core without one, data goes straight to `main`.
-    micro_data: Option<Tlb>,
-    main: Tlb,
-    /// The page of the last fetch, which is the newest in its micro-TLB.
-    fetch_page: u64,
+    micro_fetch: Front,
+    /// The TLB that data goes to first: its micro-TLB, or the main one on a core that has none.
+    data_tlb: Front,
+    /// Unless that is `data_tlb`.
+    main_tlb: Option<Front>,
     /// Stands in for the Random register, by which the kernel picks an entry to replace.
     random: u32,
     /// The address after the last line that came from memory.
     row_position: u64,
-    /// The last lines that data accesses brought in, the newest first.
-    recent_fills: [u64; LONGEST_QUEUE],
+    /// The last lines that data accesses brought in, as a ring.
+    recent_fills: [u64; RING],
+    fills: usize,
 }
+
+const RING: usize = LONGEST_QUEUE.next_power_of_two();
 
 impl Memory {
     pub fn new(settings: &Settings) -> Result<Self, SettingError> {
-        let entries = |key| settings.number(key) as usize;
+        let tlb = |key, line| Front::new(Geometry { sets: 1, ways: settings.number(key) as usize, line });
+        // An entry of the main TLB maps two pages.
+        let main = tlb("jtlb.entries", 2 * PAGE);
+        let (data_tlb, main_tlb) = match settings.number("dtlb.entries") {
+            0 => (main, None),
+            _ => (tlb("dtlb.entries", PAGE), Some(main)),
+        };
         Ok(Self {
-            icache: FrontCache::new(Geometry::required(settings, "icache")?),
-            dcache: FrontCache::new(Geometry::required(settings, "dcache")?),
+            icache: Front::new(Geometry::required(settings, "icache")?),
+            dcache: Front::new(Geometry::required(settings, "dcache")?),
             l2: Geometry::from_settings(settings, "l2")?.map(Cache::new),
-            micro_fetch: Tlb::new(entries("itlb.entries")),
-            micro_data: Some(entries("dtlb.entries")).filter(|&entries| entries > 0).map(Tlb::new),
-            main: Tlb::new(entries("jtlb.entries")),
-            fetch_page: u64::MAX,
+            micro_fetch: tlb("itlb.entries", PAGE),
+            data_tlb,
+            main_tlb,
             random: 1,
             row_position: u64::MAX,
-            recent_fills: [u64::MAX; LONGEST_QUEUE],
+            recent_fills: [u64::MAX; RING],
+            fills: 0,
         })
     }
 
@@ -75,110 +86,123 @@ impl Memory {
     }
 
     pub fn has_micro_dtlb(&self) -> bool {
-        self.micro_data.is_some()
+        self.main_tlb.is_some()
     }
 
-    /// Fetches the code from `first` to `last`, which lie in one page, if a quick look finds only plain hits.
-    #[inline(always)]
-    pub fn fetch_quickly(&mut self, first: u64, last: u64) -> bool {
-        let page = first >> PAGE_BITS;
-        if page != self.fetch_page {
-            if !self.micro_fetch.hit_quickly(page) {
-                return false;
-            }
-            self.fetch_page = page;
-        }
-        self.icache.all_newest(self.icache.line_of(first), self.icache.line_of(last))
+    /// What to add to the addresses of a process, so that it shares no line and no page with another.
+    pub fn offset_for(process: u32) -> u64 {
+        u64::from(process) << 40
     }
 
-    /// Loads or stores if a quick look finds a plain hit.
+    pub fn code(&self, first: u64, last: u64) -> Code {
+        Code { page: self.micro_fetch.hint_for(first), lines: CodeLines::new(&self.icache, first, last) }
+    }
+
+    /// Uses the page of a path that starts at `address`, if a quick look finds it.
     #[inline(always)]
-    pub fn access_quickly(&mut self, address: u64, is_store: bool) -> bool {
-        let translated = match &mut self.micro_data {
-            Some(micro) => micro.hit_quickly(address >> PAGE_BITS),
-            None => self.main.hit_quickly(address >> PAIR_BITS),
-        };
-        translated && self.dcache.is_unchanged_by(self.dcache.line_of(address), is_store)
+    pub fn translate_code_quickly(&mut self, code: &Code, address: u64, time: Time) -> bool {
+        self.micro_fetch.read_quickly(code.page, address, PAGE - 1, time)
     }
 
     #[inline]
-    pub fn fetch(&mut self, address: u64) -> Found {
-        let mut found = Found::empty();
-        let page = address >> PAGE_BITS;
-        if std::mem::replace(&mut self.fetch_page, page) != page && !self.micro_fetch.hit(page) {
-            self.micro_fetch.replace_oldest(page);
-            found = Found::MICRO_MISS | self.translate(address);
+    pub fn translate_code(&mut self, address: u64, time: Time) -> Found {
+        match self.micro_fetch.touch(address, false, time) {
+            Touch::Hit => Found::empty(),
+            Touch::Miss { .. } => Found::MICRO_MISS | self.translate(address, time),
         }
-        let line = self.icache.line_of(address);
-        if !self.icache.is_unchanged_by(line, false) && self.icache.touch(line, false) != Touch::Hit {
-            found |= self.fill(self.icache.address_of(line), self.icache.address_of(line + 1));
-        }
-        found
+    }
+
+    /// Fetches a path's lines, if a quick look finds only hits.
+    #[inline(always)]
+    pub fn fetch_quickly(&mut self, code: &Code, offset: u64, time: Time) -> bool {
+        code.lines.read_quickly(&mut self.icache, offset, time)
+    }
+
+    #[inline]
+    pub fn fetch(&mut self, address: u64, time: Time) -> Found {
+        let is_hit = self.icache.use_quickly(address, self.icache.line() - 1, false, time)
+            || self.icache.touch(address, false, time) == Touch::Hit;
+        if is_hit { Found::empty() } else { self.fill(self.icache.base_of(address), self.icache.line()) }
+    }
+
+    /// Loads or stores, if a quick look finds a plain hit. A line that may still be on its way is hidden from it.
+    #[inline(always)]
+    pub fn access_quickly(&mut self, address: u64, is_store: bool, time: Time) -> bool {
+        self.translate_data_quickly(address, time)
+            && self.dcache.use_quickly(address, self.dcache.line() - 1, is_store, time)
+    }
+
+    #[inline(always)]
+    fn translate_data_quickly(&mut self, address: u64, time: Time) -> bool {
+        self.data_tlb.read_quickly(self.data_tlb.hint_for(address), address, self.data_tlb.line() - 1, time)
     }
 
     /// Loads or stores. If the line is one of the last `in_flight` to have been brought in, also says which.
-    #[inline]
-    pub fn access(&mut self, address: u64, is_store: bool, in_flight: usize) -> (Found, u8) {
-        let page = address >> PAGE_BITS;
-        let found = match &mut self.micro_data {
-            Some(micro) => match micro.hit(page) {
-                true => Found::empty(),
-                false => {
-                    micro.replace_oldest(page);
-                    Found::MICRO_MISS | self.translate(address)
-                }
-            },
-            None => self.translate(address),
+    #[inline(always)]
+    pub fn access(&mut self, address: u64, is_store: bool, in_flight: usize, time: Time) -> (Found, u8) {
+        let found = match self.has_micro_dtlb() {
+            _ if self.translate_data_quickly(address, time) => Found::empty(),
+            false => self.translate(address, time),
+            true if self.data_tlb.touch(address, false, time) == Touch::Hit => Found::empty(),
+            true => Found::MICRO_MISS | self.translate(address, time),
         };
-        let (more, age) = self.use_line(address, is_store, in_flight);
+        let (more, age) = self.use_line(address, is_store, in_flight, time);
         (found | more, age)
     }
 
     /// A prefetch is dropped rather than cause a refill of the TLB.
-    pub fn prefetch(&mut self, address: u64) -> Found {
-        if self.main.hit(address >> PAIR_BITS) { self.use_line(address, false, 0).0 } else { Found::empty() }
+    pub fn prefetch(&mut self, address: u64, in_flight: usize, time: Time) -> Found {
+        match self.main_tlb.as_mut().unwrap_or(&mut self.data_tlb).touch_if_held(address, time) {
+            true => self.use_line(address, false, in_flight, time).0 - Found::BEHIND,
+            false => Found::empty(),
+        }
     }
 
-    #[inline]
-    fn use_line(&mut self, address: u64, is_store: bool, in_flight: usize) -> (Found, u8) {
-        let line = self.dcache.line_of(address);
-        let touch =
-            if self.dcache.is_unchanged_by(line, is_store) { Touch::Hit } else { self.dcache.touch(line, is_store) };
-        let Touch::Miss { written_back } = touch else {
-            let age = self.recent_fills.iter().take(in_flight).position(|&fill| fill == line);
+    #[inline(always)]
+    fn use_line(&mut self, address: u64, is_store: bool, in_flight: usize, time: Time) -> (Found, u8) {
+        if self.dcache.use_quickly(address, self.dcache.line() - 1, is_store, time) {
+            return (Found::empty(), 0);
+        }
+        let base = self.dcache.base_of(address);
+        let Touch::Miss { written_back } = self.dcache.touch(address, is_store, time) else {
+            let age = (0..in_flight).position(|age| self.recent_fills[self.fills.wrapping_sub(age) % RING] == base);
+            let age = age.inspect(|_| self.dcache.hide(address));
             return age.map_or((Found::empty(), 0), |age| (Found::BEHIND, age as u8));
         };
-        self.recent_fills.copy_within(..LONGEST_QUEUE - 1, 1);
-        self.recent_fills[0] = line;
-        let mut found = self.fill(self.dcache.address_of(line), self.dcache.address_of(line + 1));
+        self.dcache.hide(address);
+        self.fills += 1;
+        self.recent_fills[self.fills % RING] = base;
+        let mut found = self.fill(base, self.dcache.line());
         if let Some(victim) = written_back {
-            let to_memory = self.l2.as_mut().is_none_or(|l2| {
-                let touch = l2.touch(l2.line_of(self.dcache.address_of(victim)), true);
-                matches!(touch, Touch::Miss { written_back: Some(_) })
-            });
-            found |= Found::WRITEBACK | if to_memory { Found::MEMORY_WRITE } else { Found::empty() };
+            let to_memory = |l2: &mut Cache| matches!(l2.touch(victim, true), Touch::Miss { written_back: Some(_) });
+            found |= Found::WRITEBACK
+                | if self.l2.as_mut().is_none_or(to_memory) { Found::MEMORY_WRITE } else { Found::empty() };
         }
         (found, 0)
     }
 
-    fn translate(&mut self, address: u64) -> Found {
-        if self.main.hit(address >> PAIR_BITS) {
+    /// Asks the main TLB.
+    #[inline]
+    fn translate(&mut self, address: u64, time: Time) -> Found {
+        let main = self.main_tlb.as_mut().unwrap_or(&mut self.data_tlb);
+        if main.touch_if_held(address, time) {
             return Found::empty();
         }
         self.random = self.random.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        self.main.replace_any(address >> PAIR_BITS, self.random >> 16);
+        main.replace(address, (self.random >> 16) as usize, time);
         Found::REFILL
     }
 
-    /// Brings in the first-level line from `start` to `end`.
-    fn fill(&mut self, start: u64, end: u64) -> Found {
+    /// Brings in a first-level line.
+    #[inline(always)]
+    fn fill(&mut self, base: u64, line: u64) -> Found {
         let mut found = Found::MISS | Found::MEMORY;
-        match self.l2.as_mut().map(|l2| l2.touch(l2.line_of(start), false)) {
+        match self.l2.as_mut().map(|l2| l2.touch(base, false)) {
             Some(Touch::Hit) => return Found::MISS,
             Some(Touch::Miss { written_back: Some(_) }) => found |= Found::MEMORY_WRITE,
             _ => {}
         }
-        found.set(Found::OPEN_ROW, std::mem::replace(&mut self.row_position, end) == start);
+        found.set(Found::OPEN_ROW, std::mem::replace(&mut self.row_position, base + line) == base);
         found
     }
 }

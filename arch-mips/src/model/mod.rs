@@ -11,20 +11,21 @@ mod pipeline;
 mod predictor;
 mod simulate;
 mod timing;
-mod tlb;
 
 use pwb_counters::books::Books;
-use pwb_counters::call_stack::{Departure, Link};
+use pwb_counters::call_stack::Link;
+use pwb_counters::front::Time;
 use pwb_counters::profile::Scope;
+use pwb_counters::reader::{Linked, Visitor, read_records, with_host_features};
 use pwb_counters::settings::{SettingError, Settings};
 use pwb_counters::tally::Tally;
-use pwb_counters::trace::{Chunk, Header, Notice, OperandKind, Path, Transfer};
+use pwb_counters::trace::{Chunk, Notice, OperandKind, Path, Transfer};
 use pwb_counters::{Event, InstructionId, Model, PathId, ThreadId};
 
-use self::lanes::WORDS;
-use self::memo::{Charge, Incident, MOST_VARIANTS, Memo, Outcome, Situation, State};
+use self::lanes::{FIXED_WORDS, HOT_WORDS, WORDS};
+use self::memo::{Charge, Incident, Memo, Outcome, Situation, State};
 pub use self::memory::LONGEST_QUEUE;
-use self::memory::{Found, Memory};
+use self::memory::{Code, Found, Memory};
 pub use self::pipeline::LONGEST_ISSUE_QUEUE;
 use self::pipeline::{Division, Pipeline};
 use self::predictor::Predictor;
@@ -32,22 +33,25 @@ use self::simulate::TimedPath;
 use self::timing::Timing;
 use crate::decode::MipsDecoder;
 
-/// The lanes that follow from the path alone.
-const FIXED_WORDS: usize = 4;
-
 /// All that the loop needs to know of a path.
 struct Prepared {
     link: Link,
+    code: Code,
     /// Which operands are stores, the first in the lowest bit.
-    stores: u64,
+    stores: u32,
     site_address: u32,
-    /// The distance from its first byte to its last.
-    extent: u16,
     operand_count: u8,
     /// Whether its branch was taken, if it has a condition.
     decision: Option<bool>,
-    /// Its operands are only loads and stores, and it fetches something.
+    /// It fetches something, and its operands are a few loads and stores.
     is_plain: bool,
+}
+
+impl Linked for Prepared {
+    #[inline(always)]
+    fn link(&self) -> &Link {
+        &self.link
+    }
 }
 
 /// What the loop changes.
@@ -58,15 +62,18 @@ struct Core {
     memory: Memory,
     predictor: Predictor,
     memo: Memo,
-    memo_limit: usize,
     state: State,
-    /// Added to addresses, so that processes share no line and no page.
-    process: u64,
+    time: Time,
+    /// See [`Memory::offset_for`].
+    offset: u64,
     /// By [`PathId`], less one.
     paths: Vec<(Path, TimedPath, Tally<FIXED_WORDS>)>,
     /// The variants that have run since the last settlement.
     unsettled: Vec<u32>,
+    /// Those of the current record.
     incidents: Vec<Incident>,
+    /// How many lines its accesses have brought in.
+    new_lines: u8,
     charges: Vec<Charge>,
     summary: Vec<u64>,
 }
@@ -88,12 +95,13 @@ impl MipsModel {
             memory,
             predictor: Predictor::new(settings)?,
             memo: Memo::new(),
-            memo_limit: MOST_VARIANTS,
             state: State::default(),
-            process: 0,
+            time: Time::default(),
+            offset: 0,
             paths: Vec::new(),
             unsettled: Vec::new(),
             incidents: Vec::new(),
+            new_lines: 0,
             charges: Vec::new(),
             summary: Vec::new(),
         };
@@ -105,16 +113,16 @@ impl MipsModel {
         let (link, operands) = (Link::new(&path), path.operands());
         let is_access = |kind| matches!(kind, OperandKind::Load | OperandKind::Store);
         self.prepared.push(Prepared {
+            code: self.core.memory.code(link.address, link.return_address().max(link.address + 1) - 1),
             stores: operands
                 .iter()
                 .rev()
-                .fold(0, |bits, operand| bits << 1 | u64::from(operand.kind == OperandKind::Store)),
+                .fold(0, |bits, operand| bits << 1 | u32::from(operand.kind == OperandKind::Store)),
             site_address: path.block.exit_site.address as u32,
-            extent: (link.return_address() - link.address).saturating_sub(1) as u16,
             operand_count: operands.len() as u8,
             decision: path.exit.decisions.first().copied(),
             is_plain: path.step_count > 0
-                && operands.len() <= 64
+                && operands.len() <= 32
                 && operands.iter().all(|operand| is_access(operand.kind)),
             link,
         });
@@ -125,54 +133,46 @@ impl MipsModel {
     }
 
     /// Reads records up to the end or the next notice, and returns the rest.
-    fn read_records<'a>(&mut self, mut words: &'a [u64]) -> &'a [u64] {
-        let core = &mut self.core;
-        let Departure { link: first_link, mut stack_pointer } = core.books.departure().clone();
-        let mut from = &first_link;
-        let mut expected = from.stays_in();
-        while let Some(&header) = words.first() {
-            let id = Header(header).path();
-            let Some(path) = self.prepared.get(id.index().wrapping_sub(1)) else { break };
-            let record;
-            (record, words) = words.split_at(Header(header).words());
-            if path.link.function() != expected {
-                core.books.arrive(from, stack_pointer, &path.link);
-            }
-            (from, expected, stack_pointer) = (&path.link, path.link.stays_in(), record[record.len() - 1]);
-
-            let mispredicted = core.predict(path, record);
-            let operands = &record[1..][..path.operand_count.into()];
-            let progress = core.look_up_quickly(path, operands);
-            let situation = Situation::new(id, core.state, mispredicted);
-            match progress.is_none().then(|| core.memo.recall_quickly(situation)).flatten() {
-                Some(outcome) => core.apply(outcome),
-                None => core.time(id, operands, progress, mispredicted),
-            }
-        }
-        *core.books.departure() = Departure { link: from.clone(), stack_pointer };
-        words
+    fn read_records<'a>(&mut self, words: &'a [u64]) -> &'a [u64] {
+        with_host_features(
+            #[inline(always)]
+            || read_records(words, &self.prepared, &mut self.core),
+        )
     }
 }
 
-/// Where the quick look at a record gave up.
-#[derive(Clone, Copy)]
-enum Unfinished {
-    Fetch,
-    Operand(usize),
+impl Visitor<Prepared, WORDS> for &mut Core {
+    #[inline(always)]
+    fn books(&mut self) -> &mut Books<WORDS> {
+        &mut self.books
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, id: PathId, path: &Prepared, words: &[u64]) {
+        let incidents = self.look_up(id, path, words);
+        let mispredicted = self.predict(path, words);
+        match self.memo.recall_quickly(Situation::new(id, self.state, mispredicted, incidents)) {
+            Some(outcome) if incidents == 0 => self.apply::<HOT_WORDS>(outcome),
+            Some(outcome) => self.apply::<WORDS>(outcome),
+            None => self.recall_or_simulate(id, mispredicted, incidents),
+        }
+    }
 }
 
 impl Core {
     #[inline(always)]
-    fn predict(&mut self, path: &Prepared, record: &[u64]) -> bool {
+    fn predict(&mut self, path: &Prepared, words: &[u64]) -> bool {
         let mut mispredicted =
             path.decision.is_some_and(|taken| self.predictor.miss_direction(path.site_address, taken));
         let transfer = path.link.transfer;
         if transfer.records_stack_pointer() {
-            let target = record[record.len() - 2] as u32;
-            if transfer == Transfer::Return {
-                return self.predictor.miss_return(target);
+            match (transfer, words) {
+                (Transfer::Return, &[.., target, _]) => return self.predictor.miss_return(target as u32),
+                (Transfer::IndirectJump | Transfer::IndirectCall, &[.., target, _]) => {
+                    mispredicted = self.predictor.miss_target(path.site_address, target as u32);
+                }
+                _ => {}
             }
-            mispredicted |= transfer.is_indirect() && self.predictor.miss_target(path.site_address, target);
             if transfer.is_call() {
                 self.predictor.note_call(path.link.return_address() as u32);
             }
@@ -180,118 +180,141 @@ impl Core {
         mispredicted
     }
 
-    /// Deals with the fetches and accesses for as long as they are plain hits.
+    /// Takes a record through the TLBs and caches, lists its incidents, and gives their fingerprint.
     #[inline(always)]
-    fn look_up_quickly(&mut self, path: &Prepared, operands: &[u64]) -> Option<Unfinished> {
-        let first = path.link.address | self.process;
-        if !path.is_plain || !self.memory.fetch_quickly(first, first + u64::from(path.extent)) {
-            return Some(Unfinished::Fetch);
+    fn look_up(&mut self, id: PathId, path: &Prepared, words: &[u64]) -> u64 {
+        let (mut time, offset, mut incidents) = (self.time.tick(), self.offset, 0);
+        if !self.memory.translate_code_quickly(&path.code, path.link.address + offset, time) {
+            incidents = self.translate_code(path, time);
         }
-        if self.state.lines_in_flight > 0 {
-            return Some(Unfinished::Operand(0));
+        if !path.is_plain || !self.memory.fetch_quickly(&path.code, offset, time) {
+            return self.look_up_in_order(id, words, incidents);
         }
         let mut stores = path.stores;
-        for (index, &address) in operands.iter().enumerate() {
-            if !self.memory.access_quickly(address | self.process, stores & 1 != 0) {
-                return Some(Unfinished::Operand(index));
+        for (index, &address) in words.iter().take(path.operand_count.into()).enumerate() {
+            if !self.memory.access_quickly(address + offset, stores & 1 != 0, time) {
+                incidents = self.access(index, address, stores & 1 != 0, time, incidents);
             }
-            stores >>= 1;
+            (stores, time) = (stores >> 1, time.at(1));
         }
-        None
+        incidents
     }
 
-    /// Deals with the remaining fetches and accesses in program order, and lists the incidents.
-    fn look_up(&mut self, id: PathId, words: &[u64], unfinished: Unfinished) {
-        let path = &self.paths[id.index() - 1].0;
-        let (mut next_step, first_operand) = match unfinished {
-            Unfinished::Fetch => (0, 0),
-            Unfinished::Operand(index) => (path.step_count, index),
-        };
-        let mut fetch_through = |end: usize, memory: &mut Memory, incidents: &mut Vec<Incident>| {
-            while next_step < end {
-                let step = &path.block.steps[next_step];
-                let mut found = memory.fetch(step.address | self.process);
-                if step.compressed {
-                    found |= memory.fetch((step.end() - 1) | self.process);
-                }
-                incidents.extend((!found.is_empty()).then_some(Incident {
-                    is_fetch: true,
-                    index: next_step as u8,
-                    found,
-                    detail: 0,
-                }));
-                next_step += 1;
-            }
-        };
-        let mut in_flight = usize::from(self.state.lines_in_flight);
-        let mut operands = path.operands().iter().zip(words).enumerate().skip(first_operand);
-        while let Some((index, (operand, &word))) = operands.next() {
-            let step = usize::from(operand.step);
-            fetch_through(step + 1, &mut self.memory, &mut self.incidents);
-            let address = word | self.process;
-            let (found, detail) = match operand.kind {
-                OperandKind::Load => self.memory.access(address, false, in_flight),
-                OperandKind::Store => self.memory.access(address, true, in_flight),
-                OperandKind::Prefetch => (self.memory.prefetch(address), 0),
-                OperandKind::Value => {
-                    let divisor = operands.next().map_or(0, |(_, (_, &word))| word);
-                    let is_signed = self.decoder.divides_signed(&path.block.steps[step]);
-                    (Found::empty(), Division::detail(word as u32, divisor as u32, is_signed))
-                }
-            };
-            if found.contains(Found::MISS) {
-                in_flight = (in_flight + 1).min(self.timing.fill_queue);
-            }
-            if !found.is_empty() || detail != 0 {
-                self.incidents.push(Incident { is_fetch: false, index: index as u8, found, detail });
-            }
+    #[cold]
+    #[inline(never)]
+    fn translate_code(&mut self, path: &Prepared, time: Time) -> u64 {
+        // A cancelled slot is not fetched.
+        if path.link.return_address() == path.link.address {
+            return 0;
         }
-        fetch_through(path.step_count, &mut self.memory, &mut self.incidents);
+        let found = self.memory.translate_code(path.link.address + self.offset, time);
+        self.note(Incident { is_fetch: true, index: 0, found, detail: 0 }, 0)
     }
 
+    #[cold]
+    #[inline(never)]
+    fn access(&mut self, index: usize, address: u64, is_store: bool, time: Time, incidents: u64) -> u64 {
+        let (found, detail) = self.memory.access(address + self.offset, is_store, self.in_flight(incidents), time);
+        self.note(Incident { is_fetch: false, index: index as u8, found, detail }, incidents)
+    }
+
+    /// Goes one instruction at a time, since fetches and accesses meet behind the first-level caches.
+    #[cold]
+    #[inline(never)]
+    fn look_up_in_order(&mut self, id: PathId, words: &[u64], mut incidents: u64) -> u64 {
+        let mut next = 0;
+        for index in 0..self.paths[id.index() - 1].0.step_count {
+            let step = self.paths[id.index() - 1].0.block.steps[index];
+            let mut found = self.memory.fetch(step.address + self.offset, self.time.tick());
+            if step.compressed {
+                found |= self.memory.fetch(step.end() - 1 + self.offset, self.time.tick());
+            }
+            incidents = self.note(Incident { is_fetch: true, index: index as u8, found, detail: 0 }, incidents);
+            while let Some(operand) =
+                self.paths[id.index() - 1].0.operands().get(next).filter(|o| usize::from(o.step) == index)
+            {
+                let (kind, at, time) = (operand.kind, next, self.time.tick());
+                let (address, in_flight) = (words[at] + self.offset, self.in_flight(incidents));
+                let (found, detail) = match kind {
+                    OperandKind::Prefetch => (self.memory.prefetch(address, in_flight, time), 0),
+                    OperandKind::Value => {
+                        next += 1;
+                        let is_signed = self.decoder.divides_signed(&step);
+                        (Found::empty(), Division::detail(words[at] as u32, words[next] as u32, is_signed))
+                    }
+                    _ => self.memory.access(address, kind == OperandKind::Store, in_flight, time),
+                };
+                incidents = self.note(Incident { is_fetch: false, index: at as u8, found, detail }, incidents);
+                next += 1;
+            }
+        }
+        incidents
+    }
+
+    /// How many of the last lines to be brought in may still be on their way.
     #[inline(always)]
-    fn apply(&mut self, outcome: Outcome) {
+    fn in_flight(&self, incidents: u64) -> usize {
+        let new_lines = if incidents == 0 { 0 } else { self.new_lines };
+        (usize::from(self.state.lines_in_flight) + usize::from(new_lines)).min(self.timing.fill_queue)
+    }
+
+    /// Adds an incident, unless nothing happened, to the list whose fingerprint is `incidents`.
+    #[inline(always)]
+    fn note(&mut self, incident: Incident, incidents: u64) -> u64 {
+        if incident.found.is_empty() && incident.detail == 0 {
+            return incidents;
+        }
+        if incidents == 0 {
+            self.incidents.clear();
+            self.new_lines = 0;
+        }
+        self.incidents.push(incident);
+        self.new_lines += u8::from(!incident.is_fetch && incident.found.contains(Found::MISS));
+        incident.add_to(incidents)
+    }
+
+    /// Counts a run, whose tally must lie within the first `USED` words.
+    #[inline(always)]
+    fn apply<const USED: usize>(&mut self, outcome: Outcome) {
         let variant = &mut self.memo.variants[outcome.variant as usize];
-        if variant.runs == 0 {
-            self.unsettled.push(outcome.variant);
-        }
         variant.runs += 1;
-        self.books.add_to_context(&variant.tally);
+        self.books.add_to_context(&variant.tally.first::<USED>());
         self.state = outcome.state;
-    }
-
-    /// Times a run that the quick looks could not.
-    #[inline(never)]
-    fn time(&mut self, id: PathId, operands: &[u64], unfinished: Option<Unfinished>, mispredicted: bool) {
-        self.incidents.clear();
-        if let Some(unfinished) = unfinished {
-            self.look_up(id, operands, unfinished);
-        }
-        match self.memo.recall(Situation::new(id, self.state, mispredicted), &self.incidents) {
-            Some(outcome) => self.apply(outcome),
-            None => self.simulate(id, mispredicted),
+        if variant.runs == 1 {
+            self.note_unsettled(outcome.variant);
         }
     }
 
+    #[cold]
     #[inline(never)]
-    fn simulate(&mut self, id: PathId, mispredicted: bool) {
+    fn note_unsettled(&mut self, variant: u32) {
+        self.unsettled.push(variant);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn recall_or_simulate(&mut self, id: PathId, mispredicted: bool, incidents: u64) {
+        if let Some(outcome) = self.memo.recall(Situation::new(id, self.state, mispredicted, incidents)) {
+            return self.apply::<WORDS>(outcome);
+        }
         let mut pipeline = Pipeline::restore(&self.timing, self.memo.summary(self.state));
-        if self.memo.is_full(self.memo_limit) {
+        if self.memo.is_full() {
             self.settle();
             self.memo = Memo::new();
             self.state = self.state_of(pipeline.clone());
         }
         let (path, timed, fixed) = &self.paths[id.index() - 1];
+        let list = if incidents == 0 { &[] } else { &self.incidents[..] };
         self.charges.clear();
-        timed.simulate((&self.timing, &mut pipeline), path, &self.incidents, mispredicted, &mut self.charges);
+        timed.simulate((&self.timing, &mut pipeline), path, list, mispredicted, &mut self.charges);
         let mut tally = Tally::<WORDS>::default();
         tally.0[..FIXED_WORDS].copy_from_slice(&fixed.0);
 
-        let (situation, after) = (Situation::new(id, self.state, mispredicted), self.state_of(pipeline));
+        let (situation, after) = (Situation::new(id, self.state, mispredicted, incidents), self.state_of(pipeline));
         if self.charges.iter().map(|charge| charge.2).sum::<u64>() <= Tally::<WORDS>::MAX {
             self.charges.iter().for_each(|&(_, lane, count)| tally.add(lane as usize, count));
-            let outcome = self.memo.remember((id, situation, &self.incidents), tally, &self.charges, after);
-            self.apply(outcome);
+            let outcome = self.memo.remember(situation, tally, &self.charges, after);
+            self.apply::<WORDS>(outcome);
         } else {
             // Too many cycles for a tally, which only extreme settings cause.
             self.books.add_to_context(&tally);
@@ -335,7 +358,7 @@ impl Model for MipsModel {
                 self.core.settle();
             }
             self.core.books.notice(notice);
-            self.core.process = u64::from(self.core.books.process()) << 32;
+            self.core.offset = Memory::offset_for(self.core.books.process());
             words = self.read_records(&words[1..]);
         }
     }

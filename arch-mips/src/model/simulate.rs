@@ -57,7 +57,8 @@ impl TimedPath {
         let mut findings = Vec::new();
         for (index, (op, step)) in self.ops.iter().zip(path.steps()).enumerate() {
             let mut charge = |lane, count| charges.push((step.id, lane, count));
-            let (fetch, _) = take(true, index);
+            // The TLB and the cache may each have had an incident.
+            let fetch = take(true, index).0 | take(true, index).0;
             count_misses(timing, None, fetch, &mut charge);
             findings.clear();
             while let Some((at, operand)) = operands.next_if(|(_, operand)| usize::from(operand.step) == index) {

@@ -1,13 +1,13 @@
 //! Two first-level caches over an optional second level, under Callgrind's rules: every access allocates, and one that
 //! spans two lines misses at most once in each level.
 
-use crate::cache::{Cache, FrontCache, Geometry, miss_either};
+use crate::cache::{Cache, Geometry, Touch};
+use crate::front::{Front, Time};
 use crate::settings::{SettingError, Settings};
-use crate::trace::Path;
 
 pub(super) struct Hierarchy {
-    icache: FrontCache,
-    dcache: FrontCache,
+    pub icache: Front,
+    pub dcache: Front,
     l2: Option<Cache>,
     shortest_line: u64,
 }
@@ -17,8 +17,8 @@ impl Hierarchy {
         let (icache, dcache) = (Geometry::required(settings, "icache")?, Geometry::required(settings, "dcache")?);
         let l2 = Geometry::from_settings(settings, "l2")?;
         Ok(Self {
-            icache: FrontCache::new(icache),
-            dcache: FrontCache::new(dcache),
+            icache: Front::new(icache),
+            dcache: Front::new(dcache),
             l2: l2.map(Cache::new),
             shortest_line: l2.iter().fold(icache.line.min(dcache.line), |shortest, l2| shortest.min(l2.line)),
         })
@@ -28,50 +28,40 @@ impl Hierarchy {
         self.l2.is_some()
     }
 
-    /// The distance from the first byte of an access to its last. A huge one, such as `fxsave`, counts as one line.
-    pub fn extent(&self, size: u16) -> u8 {
-        (u64::from(size).min(self.shortest_line) - 1) as u8
-    }
-
-    /// The first line of a path's code, and how many more follow.
-    pub fn lines_fetched(&self, path: &Path) -> (u64, u16) {
-        let first = self.icache.line_of(path.block.steps[0].address);
-        let last = path.steps().last().map_or(first, |step| self.icache.line_of(step.end() - 1));
-        (first, (last - first) as u16)
-    }
-
-    #[inline(always)]
-    pub fn fetch_changes_nothing(&self, first_line: u64, more_lines: u16) -> bool {
-        self.icache.all_newest(first_line, first_line + u64::from(more_lines))
-    }
-
-    #[inline(always)]
-    pub fn access_changes_nothing(&self, address: u64, extent: u8) -> bool {
-        self.dcache.holds_newest(address, address.wrapping_add(extent.into()))
+    /// How far into a line an access can start and still fit. A huge one, such as `fxsave`, counts as one line.
+    pub fn limit(&self, size: u16) -> u8 {
+        (self.dcache.line() - u64::from(size).min(self.shortest_line)) as u8
     }
 
     /// Fetches the bytes from `first` to `last`, and says how many levels missed.
     #[inline]
-    pub fn fetch(&mut self, first: u64, last: u64) -> usize {
-        if self.icache.holds_newest(first, last) {
-            0
-        } else {
-            levels_missed(&mut self.icache, &mut self.l2, first, last)
+    pub fn fetch(&mut self, first: u64, last: u64, time: Time) -> usize {
+        let limit = self.icache.line() - 1 - (last - first);
+        match self.icache.read_quickly(self.icache.hint_for(first), first, limit, time) {
+            true => 0,
+            false => levels_missed(&mut self.icache, &mut self.l2, first, last, time),
         }
     }
 
     /// Loads or stores, and says how many levels missed.
-    #[inline]
-    pub fn access(&mut self, address: u64, extent: u8) -> usize {
-        levels_missed(&mut self.dcache, &mut self.l2, address, address.wrapping_add(extent.into()))
+    #[inline(always)]
+    pub fn access(&mut self, address: u64, limit: u8, time: Time) -> usize {
+        let last = address.wrapping_add(self.dcache.line() - 1 - u64::from(limit));
+        levels_missed(&mut self.dcache, &mut self.l2, address, last, time)
     }
 }
 
+/// Takes two steps of `time`.
 #[inline(always)]
-fn levels_missed(l1: &mut FrontCache, l2: &mut Option<Cache>, first: u64, last: u64) -> usize {
-    if !miss_either(l1.line_of(first), l1.line_of(last), |line| l1.touch(line, false)) {
-        return 0;
+fn levels_missed(l1: &mut Front, l2: &mut Option<Cache>, first: u64, last: u64, time: Time) -> usize {
+    let mut missed = l1.touch(first, false, time) != Touch::Hit;
+    if first ^ last >= l1.line() {
+        missed |= l1.touch(last, false, time.at(1)) != Touch::Hit;
     }
-    1 + l2.as_mut().is_some_and(|l2| miss_either(l2.line_of(first), l2.line_of(last), |line| l2.touch(line, false)))
-        as usize
+    let Some(l2) = l2.as_mut().filter(|_| missed) else { return missed.into() };
+    let mut missed = l2.touch(first, false) != Touch::Hit;
+    if first ^ last >= l2.line() {
+        missed |= l2.touch(last, false) != Touch::Hit;
+    }
+    1 + usize::from(missed)
 }

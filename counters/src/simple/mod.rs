@@ -9,11 +9,13 @@ use std::cell::Cell;
 use self::hierarchy::Hierarchy;
 use self::predictor::Predictor;
 use crate::books::{Books, Formula};
-use crate::call_stack::{Departure, Link};
+use crate::call_stack::Link;
+use crate::front::{CodeLines, Time};
 use crate::profile::Scope;
+use crate::reader::{Linked, Visitor, read_records, with_host_features};
 use crate::settings::{Domain, Setting, SettingError, Settings};
 use crate::tally::Tally;
-use crate::trace::{Chunk, Header, Notice, OperandKind, Path, Transfer};
+use crate::trace::{Chunk, Notice, OperandKind, Path, Transfer};
 use crate::{Accuracy, Event, InstructionId, Model, PathId, ThreadId, event};
 
 /// What the model counts. The lanes that change with nearly every block come first.
@@ -55,6 +57,15 @@ enum Ending {
     Repeated,
 }
 
+/// An access of a path.
+struct Access {
+    /// In each level, since the last settlement.
+    misses: [Cell<u64>; 2],
+    /// See [`Hierarchy::limit`].
+    limit: u8,
+    lanes: [Lane; 2],
+}
+
 /// All that the loop needs to know of a path, worked out once.
 struct Prepared {
     /// Since the last settlement. Zero also means that the path is not on the list of those to settle.
@@ -62,14 +73,18 @@ struct Prepared {
     mispredictions: Cell<u64>,
     link: Link,
     fixed: Tally<HOT_WORDS>,
-    first_line: u64,
-    /// Where its operands start in `extents`.
-    first_extent: u32,
-    more_lines: u16,
+    lines: CodeLines,
+    accesses: Box<[Access]>,
     site_address: u16,
-    operand_count: u8,
     ending: Ending,
     taken: bool,
+}
+
+impl Linked for Prepared {
+    #[inline(always)]
+    fn link(&self) -> &Link {
+        &self.link
+    }
 }
 
 /// What the loop changes.
@@ -77,6 +92,9 @@ struct State {
     books: Books<WORDS>,
     hierarchy: Hierarchy,
     predictor: Predictor,
+    time: Time,
+    /// By [`PathId`], less one.
+    paths: Vec<Path>,
     /// The paths that have run since the last settlement.
     unsettled: Vec<PathId>,
 }
@@ -84,11 +102,7 @@ struct State {
 /// The model.
 pub struct SimpleModel {
     /// By [`PathId`], less one.
-    paths: Vec<Path>,
-    /// By [`PathId`], less one.
     prepared: Vec<Prepared>,
-    /// For each operand of each path, the distance from its first byte to its last.
-    extents: Vec<u8>,
     state: State,
 }
 
@@ -97,40 +111,46 @@ impl SimpleModel {
     pub fn settings() -> [Setting; 3] {
         const CYCLES: Domain = Domain::Number(0, 10_000);
         [
-            Setting::new(
-                "l2.latency",
-                "10",
-                CYCLES,
-                "Cycles added by a first-level miss that goes to the second level",
-            ),
-            Setting::new("memory.latency", "100", CYCLES, "Cycles added by a miss that goes to memory"),
-            Setting::new("branch.penalty", "10", CYCLES, "Cycles added by a wrong prediction"),
+            Setting::new("l2.latency", "10", CYCLES, "Cycles that the second level adds to a miss"),
+            Setting::new("memory.latency", "100", CYCLES, "Cycles that memory adds to a miss"),
+            Setting::new("branch.penalty", "10", CYCLES, "Cycles lost to a wrong prediction"),
         ]
     }
 
     /// Fails if a cache's geometry is impossible.
     pub fn new(settings: &Settings) -> Result<Self, SettingError> {
         let hierarchy = Hierarchy::new(settings)?;
-        let formulas = formulas(settings, hierarchy.has_l2());
-        let state =
-            State { books: Books::new(formulas), hierarchy, predictor: Predictor::new(), unsettled: Vec::new() };
-        Ok(Self { paths: Vec::new(), prepared: Vec::new(), extents: Vec::new(), state })
+        let state = State {
+            books: Books::new(formulas(settings, hierarchy.has_l2())),
+            hierarchy,
+            predictor: Predictor::new(),
+            time: Time::default(),
+            paths: Vec::new(),
+            unsettled: Vec::new(),
+        };
+        Ok(Self { prepared: Vec::new(), state })
     }
 
     fn prepare(&mut self, path: Path) {
+        let (link, hierarchy) = (Link::new(&path), &self.state.hierarchy);
         let mut fixed = Tally::default();
         fixed_counts(&path, |_, lane| fixed.add(lane as usize, 1));
-        let (first_line, more_lines) = self.state.hierarchy.lines_fetched(&path);
+        let accesses = path.operands().iter().map(|operand| Access {
+            misses: Default::default(),
+            limit: hierarchy.limit(operand.size),
+            lanes: match operand.kind {
+                OperandKind::Store => [Lane::StoreMisses, Lane::L2StoreMisses],
+                _ => [Lane::LoadMisses, Lane::L2LoadMisses],
+            },
+        });
         self.prepared.push(Prepared {
             runs: Cell::new(0),
             mispredictions: Cell::new(0),
-            link: Link::new(&path),
             fixed,
-            first_line,
-            first_extent: self.extents.len() as u32,
-            more_lines,
+            lines: CodeLines::new(&hierarchy.icache, link.address, link.return_address() - 1),
+            link,
+            accesses: accesses.collect(),
             site_address: path.block.exit_site.address as u16,
-            operand_count: path.operand_count as u8,
             ending: match path.exit.decisions.len() {
                 0 if path.exit.transfer.is_indirect() => Ending::Indirect,
                 0 => Ending::Certain,
@@ -139,113 +159,136 @@ impl SimpleModel {
             },
             taken: path.exit.decisions == [true],
         });
-        self.extents.extend(path.operands().iter().map(|operand| self.state.hierarchy.extent(operand.size)));
-        self.paths.push(path);
+        self.state.paths.push(path);
     }
 
     /// Reads records up to the end or the next notice, and returns the rest.
-    fn read_records<'a>(&mut self, mut words: &'a [u64]) -> &'a [u64] {
-        let state = &mut self.state;
-        let Departure { link: first_link, mut stack_pointer } = state.books.departure().clone();
-        let mut from = &first_link;
-        let mut expected = from.stays_in();
-        while let Some(&header) = words.first() {
-            let id = Header(header).path();
-            let index = id.index().wrapping_sub(1);
-            let Some(path) = self.prepared.get(index) else { break };
-            let record;
-            (record, words) = words.split_at(Header(header).words());
-
-            if path.runs.replace(path.runs.get() + 1) == 0 {
-                state.unsettled.push(id);
-            }
-            if path.link.function() != expected {
-                state.books.arrive(from, stack_pointer, &path.link);
-            }
-            (from, expected, stack_pointer) = (&path.link, path.link.stays_in(), record[record.len() - 1]);
-
-            let addresses = &record[1..][..path.operand_count.into()];
-            if state.hierarchy.fetch_changes_nothing(path.first_line, path.more_lines) {
-                let extents = &self.extents[path.first_extent as usize..][..addresses.len()];
-                for (operand, (&address, &extent)) in addresses.iter().zip(extents).enumerate() {
-                    if !state.hierarchy.access_changes_nothing(address, extent) {
-                        state.access(&self.paths[index], operand, address, extent);
-                    }
-                }
-            } else {
-                state.fetch_and_access(&self.paths[index], addresses);
-            }
-
-            let mut tally = path.fixed;
-            let mut mispredicted = |lane: Lane, count| {
-                tally.add(lane as usize, count);
-                path.mispredictions.set(path.mispredictions.get() + count);
-            };
-            let (predictor, site) = (&mut state.predictor, path.site_address);
-            if path.ending == Ending::Conditional {
-                mispredicted(Lane::BranchMisses, predictor.miss_conditional(site, path.taken));
-            } else if path.ending == Ending::Indirect {
-                mispredicted(Lane::IndirectMisses, predictor.miss_indirect(site, record[record.len() - 2]));
-            } else if path.ending == Ending::Repeated {
-                for &taken in self.paths[index].exit.decisions {
-                    mispredicted(Lane::BranchMisses, predictor.miss_conditional(site, taken));
-                }
-            }
-            state.books.add_to_context(&tally);
-        }
-        *state.books.departure() = Departure { link: from.clone(), stack_pointer };
-        words
+    fn read_records<'a>(&mut self, words: &'a [u64]) -> &'a [u64] {
+        with_host_features(
+            #[inline(always)]
+            || read_records(words, &self.prepared, Loop { state: &mut self.state, pending: Tally::default() }),
+        )
     }
 
     /// Hands the paths' counts to the current thread's instructions.
     fn settle(&mut self) {
-        let State { books, unsettled, .. } = &mut self.state;
+        let State { books, unsettled, paths, .. } = &mut self.state;
         for id in unsettled.drain(..) {
-            let path = &self.prepared[id.index() - 1];
-            books.settle_runs(id, path.runs.take(), &path.fixed);
-            if path.mispredictions.get() > 0 {
-                let lane = if path.ending == Ending::Indirect { Lane::IndirectMisses } else { Lane::BranchMisses };
-                books.settle(path.link.site, lane as usize, path.mispredictions.take());
+            let (path, prepared) = (&paths[id.index() - 1], &self.prepared[id.index() - 1]);
+            books.settle_runs(id, prepared.runs.take(), &prepared.fixed);
+            let mut settle = |instruction, lane: Lane, count: &Cell<u64>| {
+                if count.get() > 0 {
+                    books.settle(instruction, lane as usize, count.take());
+                }
+            };
+            let lane = if prepared.ending == Ending::Indirect { Lane::IndirectMisses } else { Lane::BranchMisses };
+            settle(prepared.link.site, lane, &prepared.mispredictions);
+            for (access, operand) in prepared.accesses.iter().zip(path.operands()) {
+                let instruction = path.block.steps[usize::from(operand.step)].id;
+                access.lanes.iter().zip(&access.misses).for_each(|(&lane, count)| settle(instruction, lane, count));
             }
         }
     }
 }
 
+/// The state while records are read.
+struct Loop<'a> {
+    state: &'a mut State,
+    /// What has yet to be added to the current context.
+    pending: Tally<HOT_WORDS>,
+}
+
+impl Visitor<Prepared, WORDS> for Loop<'_> {
+    #[inline(always)]
+    fn books(&mut self) -> &mut Books<WORDS> {
+        self.state.books.add_to_context(&std::mem::take(&mut self.pending));
+        &mut self.state.books
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, id: PathId, path: &Prepared, words: &[u64]) {
+        let state = &mut *self.state;
+        if path.runs.replace(path.runs.get() + 1) == 0 {
+            state.note_unsettled(id);
+        }
+        let mut time = state.time.tick();
+        if path.lines.read_quickly(&mut state.hierarchy.icache, 0, time) {
+            for (access, &address) in path.accesses.iter().zip(words) {
+                let dcache = &mut state.hierarchy.dcache;
+                if !dcache.read_quickly(dcache.hint_for(address), address, access.limit.into(), time) {
+                    state.access(access, address, time);
+                }
+                time = time.at(2);
+            }
+        } else {
+            state.fetch_and_access(id, path, words);
+        }
+
+        let (predictor, site) = (&mut state.predictor, path.site_address);
+        let mut mispredicted = |lane: Lane, count| {
+            self.pending.add(lane as usize, count);
+            path.mispredictions.set(path.mispredictions.get() + count);
+        };
+        if path.ending == Ending::Conditional {
+            mispredicted(Lane::BranchMisses, predictor.miss_conditional(site, path.taken));
+        } else if path.ending != Ending::Certain {
+            match (path.ending, words) {
+                (Ending::Indirect, &[.., target, _]) => {
+                    mispredicted(Lane::IndirectMisses, predictor.miss_indirect(site, target))
+                }
+                _ => mispredicted(
+                    Lane::BranchMisses,
+                    predictor.miss_each(site, state.paths[id.index() - 1].exit.decisions),
+                ),
+            }
+        }
+        self.pending.add_all(&path.fixed);
+        if self.pending.is_half_full() {
+            self.books();
+        }
+    }
+}
+
 impl State {
-    /// Goes through a path one instruction at a time, since fetches and data meet in the second-level cache.
+    #[cold]
     #[inline(never)]
-    fn fetch_and_access(&mut self, path: &Path, addresses: &[u64]) {
-        let mut operands = path.operands().iter().zip(addresses).enumerate().peekable();
-        for (index, step) in path.steps().iter().enumerate() {
-            let levels = self.hierarchy.fetch(step.address, step.end() - 1);
-            self.charge_misses(levels, || (step.id, [Lane::FetchMisses, Lane::L2FetchMisses]));
-            while let Some((operand, (about, &address))) = operands.next_if(|(_, (o, _))| usize::from(o.step) == index)
+    fn note_unsettled(&mut self, id: PathId) {
+        self.unsettled.push(id);
+    }
+
+    /// Goes through a path one instruction at a time, since fetches and data meet in the second-level cache.
+    #[cold]
+    #[inline(never)]
+    fn fetch_and_access(&mut self, id: PathId, prepared: &Prepared, words: &[u64]) {
+        let mut next = 0;
+        for index in 0..self.paths[id.index() - 1].step_count {
+            let step = &self.paths[id.index() - 1].block.steps[index];
+            let levels = self.hierarchy.fetch(step.address, step.end() - 1, self.time.tick());
+            for &lane in &[Lane::FetchMisses, Lane::L2FetchMisses][..levels] {
+                self.books.charge(step.id, lane as usize, 1);
+            }
+            while self.paths[id.index() - 1]
+                .operands()
+                .get(next)
+                .is_some_and(|operand| usize::from(operand.step) == index)
             {
-                self.access(path, operand, address, self.hierarchy.extent(about.size));
+                let (access, address, time) = (&prepared.accesses[next], words[next], self.time.tick());
+                if !self.hierarchy.dcache.use_quickly(address, access.limit.into(), false, time) {
+                    self.access(access, address, time);
+                }
+                next += 1;
             }
         }
     }
 
+    #[cold]
     #[inline(never)]
-    fn access(&mut self, path: &Path, operand: usize, address: u64, extent: u8) {
-        let levels = self.hierarchy.access(address, extent);
-        self.charge_misses(levels, || {
-            let operand = path.block.operands[operand];
-            let lanes = match operand.kind {
-                OperandKind::Store => [Lane::StoreMisses, Lane::L2StoreMisses],
-                _ => [Lane::LoadMisses, Lane::L2LoadMisses],
-            };
-            (path.block.steps[usize::from(operand.step)].id, lanes)
-        });
-    }
-
-    #[inline(always)]
-    fn charge_misses(&mut self, levels: usize, culprit: impl FnOnce() -> (InstructionId, [Lane; 2])) {
-        if levels > 0 {
-            let (instruction, lanes) = culprit();
-            for &lane in &lanes[..levels] {
-                self.books.charge(instruction, lane as usize, 1);
-            }
+    fn access(&mut self, access: &Access, address: u64, time: Time) {
+        let levels = self.hierarchy.access(address, access.limit, time);
+        for (level, (lane, misses)) in access.lanes.iter().zip(&access.misses).enumerate() {
+            let missed = u64::from(level < levels);
+            misses.set(misses.get() + missed);
+            self.books.add_to_context_lane(*lane as usize, missed);
         }
     }
 }
@@ -327,6 +370,8 @@ impl Model for SimpleModel {
 
     fn finish(mut self: Box<Self>) -> Vec<Scope> {
         self.settle();
-        self.state.books.close(|id, add| fixed_counts(&self.paths[id.index() - 1], |at, lane| add(at, lane as usize)))
+        self.state
+            .books
+            .close(|id, add| fixed_counts(&self.state.paths[id.index() - 1], |at, lane| add(at, lane as usize)))
     }
 }

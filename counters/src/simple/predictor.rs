@@ -28,6 +28,12 @@ impl Predictor {
         u64::from(self.counters[index % COUNTERS].learn(taken) != taken)
     }
 
+    /// The same for several outcomes in turn.
+    #[inline(never)]
+    pub fn miss_each(&mut self, address: u16, decisions: &[bool]) -> u64 {
+        decisions.iter().map(|&taken| self.miss_conditional(address, taken)).sum()
+    }
+
     /// Learns the target of an indirect branch, and gives 1 if it had predicted another.
     #[inline(always)]
     pub fn miss_indirect(&mut self, address: u16, target: u64) -> u64 {
