@@ -3,6 +3,8 @@
 //! A hit only writes the time into its way, and a table of hints says which way to look in, so it takes no search and
 //! no branch that the host could mispredict. A miss replaces the way with the oldest time.
 
+use std::cell::Cell;
+
 use crate::cache::{Geometry, Touch};
 
 const HINT_BITS: u32 = 12;
@@ -37,19 +39,21 @@ struct Way {
 /// Guest addresses lie far from this.
 const EMPTY: Way = Way { base: 1 << 63, used: 0 };
 
-/// Where the hint for a line is.
-#[derive(Clone, Copy, Debug)]
-pub struct Hint(u16);
+/// Where a way is, in bytes, which spares the loops a multiplication. The default is the way that is always empty.
+#[derive(Clone, Copy, Debug, Default)]
+struct Place(u32);
 
 /// The store. It holds no data.
 pub struct Front {
     line_shift: u32,
+    /// One less than the size of a line.
+    last_byte: u64,
     set_mask: u64,
     ways_per_set: usize,
     /// The first is always empty, and the sets follow.
-    ways: Vec<Way>,
+    ways: Box<[Way]>,
     /// By a hash of a line: the way that last had a line with that hash.
-    hints: [u32; 1 << HINT_BITS],
+    hints: [Place; 1 << HINT_BITS],
 }
 
 impl Front {
@@ -57,44 +61,42 @@ impl Front {
     pub fn new(geometry: Geometry) -> Self {
         Self {
             line_shift: geometry.line.trailing_zeros(),
+            last_byte: geometry.line - 1,
             set_mask: geometry.sets as u64 - 1,
             ways_per_set: geometry.ways,
-            ways: vec![EMPTY; 1 + geometry.sets * geometry.ways],
-            hints: [0; _],
+            ways: vec![EMPTY; 1 + geometry.sets * geometry.ways].into(),
+            hints: [Place(0); _],
         }
     }
 
     /// The size of a line.
     #[inline(always)]
     pub fn line(&self) -> u64 {
-        1 << self.line_shift
+        self.last_byte + 1
     }
 
     /// The first address of the line that holds `address`.
     #[inline(always)]
     pub fn base_of(&self, address: u64) -> u64 {
-        address >> self.line_shift << self.line_shift
+        address & !self.last_byte
     }
 
     /// Folding the high bits in keeps arrays apart that lie a power of two from each other.
     #[inline(always)]
-    pub fn hint_for(&self, address: u64) -> Hint {
-        let line = address >> self.line_shift;
-        Hint((line + (line >> HINT_BITS)) as u16)
+    fn hint(&mut self, address: u64) -> &mut Place {
+        let line = (address >> self.line_shift) as u32;
+        &mut self.hints[line.wrapping_add(line >> HINT_BITS) as usize % self.hints.len()]
     }
 
     #[inline(always)]
-    fn hinted(&mut self, hint: Hint) -> &mut Way {
-        let way = self.hints[usize::from(hint.0) % self.hints.len()];
-        // SAFETY: hints are zero or come from `search`, and the number of ways never changes.
-        unsafe { self.ways.get_unchecked_mut(way as usize) }
+    fn way_at(&mut self, place: Place) -> &mut Way {
+        // SAFETY: a place is zero or comes from `put` on this store, whose number of ways never changes.
+        unsafe { &mut *self.ways.as_mut_ptr().byte_add(place.0 as usize) }
     }
 
-    /// Reads from `address` if it is at most `limit` bytes into the line that `hint` leads to. It is then a hit; `false`
-    /// means nothing. Only for a store that is never written.
     #[inline(always)]
-    pub fn read_quickly(&mut self, hint: Hint, address: u64, limit: u64, time: Time) -> bool {
-        let way = self.hinted(hint);
+    fn read_at(&mut self, place: Place, address: u64, limit: u64, time: Time) -> bool {
+        let way = self.way_at(place);
         let hit = address.wrapping_sub(way.base) <= limit;
         if hit {
             way.used = time.0;
@@ -102,10 +104,19 @@ impl Front {
         hit
     }
 
+    /// Reads from `address` if it is at most `limit` bytes into the line that its hint leads to. It is then a hit;
+    /// `false` means nothing. Only for a store that is never written.
+    #[inline(always)]
+    pub fn read_quickly(&mut self, address: u64, limit: u64, time: Time) -> bool {
+        let place = *self.hint(address);
+        self.read_at(place, address, limit, time)
+    }
+
     /// The same for any store, and for a read or a write.
     #[inline(always)]
     pub fn use_quickly(&mut self, address: u64, limit: u64, write: bool, time: Time) -> bool {
-        let way = self.hinted(self.hint_for(address));
+        let place = *self.hint(address);
+        let way = self.way_at(place);
         let hit = address.wrapping_sub(way.base) <= limit;
         if hit {
             way.used = time.0 | way.used & 1 | u64::from(write);
@@ -135,7 +146,7 @@ impl Front {
     /// Makes quick uses of a line fail until it is next touched.
     #[inline(always)]
     pub fn hide(&mut self, address: u64) {
-        self.hints[usize::from(self.hint_for(address).0) % self.hints.len()] = 0;
+        *self.hint(address) = Place::default();
     }
 
     #[inline(always)]
@@ -158,7 +169,7 @@ impl Front {
 
     #[inline(always)]
     fn put(&mut self, index: usize, address: u64, write: bool, time: Time) -> Touch {
-        self.hints[usize::from(self.hint_for(address).0) % self.hints.len()] = index as u32;
+        *self.hint(address) = Place((index * size_of::<Way>()) as u32);
         let (base, old) = (self.base_of(address), self.ways[index]);
         let was_written = old.used & 1 != 0;
         let is_hit = old.base == base;
@@ -167,44 +178,75 @@ impl Front {
     }
 }
 
+/// A line that is read often, with where it was last found.
+#[derive(Debug)]
+pub struct Bookmark {
+    base: u64,
+    place: Cell<Place>,
+}
+
+impl Bookmark {
+    /// For the line that holds `address`.
+    ///
+    /// # Safety
+    /// It must be used with `store` only.
+    pub unsafe fn new(store: &Front, address: u64) -> Self {
+        Self { base: store.base_of(address), place: Cell::default() }
+    }
+
+    /// As [`Front::read_quickly`], for the line that lies `offset` further on.
+    #[inline(always)]
+    pub fn read_quickly(&self, store: &mut Front, offset: u64, time: Time) -> bool {
+        store.read_at(self.place.get(), self.base + offset, 0, time) || self.follow(store, offset, time)
+    }
+
+    #[cold]
+    #[inline(always)]
+    fn follow(&self, store: &mut Front, offset: u64, time: Time) -> bool {
+        self.place.set(*store.hint(self.base + offset));
+        store.read_at(self.place.get(), self.base + offset, 0, time)
+    }
+}
+
 /// The lines that a path's code lies in.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct CodeLines {
-    first: u64,
-    /// The distance to the last.
-    span: u16,
-    hints: [Hint; 2],
+    ends: [Bookmark; 2],
     /// There are lines in between.
     is_long: bool,
 }
 
 impl CodeLines {
+    /// The steps of time that reading them takes.
+    pub const STEPS: usize = 256;
+
     /// For the bytes from `first` to `last`.
-    pub fn new(cache: &Front, first: u64, last: u64) -> Self {
-        let (first, last) = (cache.base_of(first), cache.base_of(last));
-        let hints = [cache.hint_for(first), cache.hint_for(last)];
-        Self { first, span: (last - first) as u16, hints, is_long: last - first > cache.line() }
+    ///
+    /// # Safety
+    /// It must be used with `cache` only.
+    pub unsafe fn new(cache: &Front, first: u64, last: u64) -> Self {
+        // SAFETY: passed on to the caller.
+        let ends = [first, last].map(|address| unsafe { Bookmark::new(cache, address) });
+        Self { is_long: ends[1].base - ends[0].base > cache.line(), ends }
     }
 
-    /// Reads the lines in order for as long as they quickly hit, and says whether all did. `offset` is added to their
-    /// addresses, and must leave their hints as they are.
+    /// Reads the lines that lie `offset` further on, in order for as long as they quickly hit, and says whether all did.
     #[inline(always)]
     pub fn read_quickly(&self, cache: &mut Front, offset: u64, time: Time) -> bool {
-        let first = self.first + offset;
-        let last = first + u64::from(self.span);
-        if !cache.read_quickly(self.hints[0], first, 0, time) {
+        let [first, last] = &self.ends;
+        if !first.read_quickly(cache, offset, time) {
             return false;
         }
         if self.is_long {
-            let (mut base, mut time) = (first + cache.line(), time.at(1));
-            while base < last {
-                if !cache.read_quickly(cache.hint_for(base), base, 0, time) {
+            let (mut base, mut time) = (first.base + cache.line(), time.at(1));
+            while base < last.base {
+                if !cache.read_quickly(base + offset, 0, time) {
                     return false;
                 }
                 (base, time) = (base + cache.line(), time.at(1));
             }
         }
-        cache.read_quickly(self.hints[1], last, 0, time.at(255))
+        last.read_quickly(cache, offset, time.at(Self::STEPS - 1))
     }
 }
 
@@ -213,6 +255,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use std::cell::Cell;
+
     use crate::cache::Cache;
 
     proptest! {

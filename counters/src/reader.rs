@@ -5,6 +5,10 @@ use crate::books::Books;
 use crate::call_stack::{Departure, Link};
 use crate::trace::Header;
 
+/// [`Visitor::books`] is called at least once in this many words. No record has more than 64 instructions for each of
+/// its words, so a [`Tally`](crate::tally::Tally) of what they count cannot overflow in between.
+const STRETCH: usize = 500;
+
 /// A model's own description of a path.
 pub trait Linked {
     /// What the call tree needs of it.
@@ -16,36 +20,77 @@ pub trait Visitor<Prepared, const WORDS: usize> {
     /// Its books. Anything that it still holds for the current context must be added first.
     fn books(&mut self) -> &mut Books<WORDS>;
 
-    /// Counts one record, of which `words` is what follows the header.
-    fn visit(&mut self, id: PathId, path: &Prepared, words: &[u64]);
+    /// Counts one record.
+    fn visit(&mut self, path: &Prepared, record: Record);
 }
 
-/// Visits the records up to the end or the next notice, and returns the rest. `paths` is indexed by id, less one.
+/// A whole record.
+#[derive(Clone, Copy)]
+pub struct Record<'a>(&'a [u64]);
+
+impl<'a> Record<'a> {
+    /// The path that ran.
+    #[inline(always)]
+    pub fn path(self) -> PathId {
+        // SAFETY: a record has its header.
+        Header(unsafe { *self.0.get_unchecked(0) }).path()
+    }
+
+    /// The words after the header, the operands first.
+    #[inline(always)]
+    pub fn words(self) -> &'a [u64] {
+        // SAFETY: as above.
+        unsafe { self.0.get_unchecked(1..) }
+    }
+
+    /// The first `count` operands.
+    ///
+    /// # Safety
+    /// The path must have that many.
+    #[inline(always)]
+    pub unsafe fn operands(self, count: usize) -> &'a [u64] {
+        // SAFETY: a record has a word for each operand of its path.
+        unsafe { self.words().get_unchecked(..count) }
+    }
+
+    /// Where a computed transfer went.
+    #[inline(always)]
+    pub fn target(self) -> u64 {
+        self.0[self.0.len() - 2]
+    }
+}
+
+/// Visits the records up to the end or the next notice, and returns the rest. `paths` is indexed by id.
 #[inline(always)]
 pub fn read_records<'a, Prepared: Linked, const WORDS: usize>(
-    mut words: &'a [u64],
+    words: &'a [u64],
     paths: &[Prepared],
-    mut visitor: impl Visitor<Prepared, WORDS>,
+    visitor: &mut impl Visitor<Prepared, WORDS>,
 ) -> &'a [u64] {
-    let Departure { link: first_link, mut stack_pointer } = visitor.books().departure().clone();
-    let mut from = &first_link;
-    let mut expected = from.stays_in();
-    while let Some(header) = words.first().copied().map(Header) {
-        let Some(path) = paths.get(header.path().index().wrapping_sub(1)) else { break };
-        if path.link().function() != expected {
-            visitor.books().arrive(from, stack_pointer, path.link());
+    let departure = visitor.books().departure().clone();
+    let (start, end) = (words.as_ptr(), words.as_ptr_range().end);
+    // SAFETY: past the first record, the word before a record is the last of another.
+    let stack_pointer = |at: *const u64| if at == start { departure.stack_pointer } else { unsafe { *at.sub(1) } };
+    let (mut at, mut from) = (start, &departure.link);
+    'records: while at < end {
+        let stretch_end = end.min(at.wrapping_add(STRETCH));
+        while at < stretch_end {
+            // SAFETY: `at` lies in `words`.
+            let header = Header(unsafe { *at });
+            let Some(path) = paths.get(header.path().index()) else { break 'records };
+            if path.link().function() != from.stays_in() {
+                visitor.books().arrive(from, stack_pointer(at), path.link());
+            }
+            from = path.link();
+            // SAFETY: the engine and `Chunk::push_record` write whole records, and count the header in their length.
+            let record = unsafe { std::slice::from_raw_parts(at, header.words()) };
+            at = record.as_ptr_range().end;
+            visitor.visit(path, Record(record));
         }
-        let record;
-        // SAFETY: the engine and `Chunk::push_record` write whole records, and count the header in their length.
-        (record, words) = unsafe { words.split_at_unchecked(header.words()) };
-        // SAFETY: as above.
-        let (last, record) = unsafe { (record.get_unchecked(record.len() - 1), record.get_unchecked(1..)) };
-        stack_pointer = *last;
-        (from, expected) = (path.link(), path.link().stays_in());
-        visitor.visit(header.path(), path, record);
+        visitor.books();
     }
-    *visitor.books().departure() = Departure { link: from.clone(), stack_pointer };
-    words
+    *visitor.books().departure() = Departure { link: from.clone(), stack_pointer: stack_pointer(at) };
+    &words[(at.addr() - start.addr()) / size_of::<u64>()..]
 }
 
 /// Runs `work` compiled for AVX2 and BMI2 if the host has them. The loops gain from wider additions and freer shifts.

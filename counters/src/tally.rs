@@ -43,12 +43,6 @@ impl<const WORDS: usize> Tally<WORDS> {
         Tally(std::array::from_fn(|word| self.0[word]))
     }
 
-    /// Whether a lane has gone past half of [`Self::MAX`].
-    #[inline(always)]
-    pub fn is_half_full(&self) -> bool {
-        self.0.iter().fold(0, |all, word| all | word) & (TOP_BITS >> 1) != 0
-    }
-
     /// Reads a lane.
     #[inline]
     pub fn get(&self, lane: usize) -> u64 {

@@ -23,7 +23,7 @@ pub struct Header(pub u64);
 
 impl Header {
     /// The id that no path has.
-    pub const NOTICE: PathId = PathId(0);
+    pub const NOTICE: PathId = PathId(u32::MAX);
     /// The most words in a record, the header included.
     pub const MAX_WORDS: usize = 255;
 

@@ -61,7 +61,7 @@ pub(crate) struct Translator {
     catalog: Catalog,
     instructions: Vec<Instruction>,
     instruction_ids: FxHashMap<(FunctionId, u64, Encoding), InstructionId>,
-    /// By [`PathId`], less one.
+    /// By [`PathId`].
     blocks: Vec<Described>,
     /// Paths that the host has made for blocks that were left early.
     partial_paths: FxHashMap<(PathId, Part), PathId>,
@@ -149,7 +149,7 @@ impl Translator {
 
     /// The block that a path goes through.
     pub fn block(&self, path: PathId) -> &Arc<Block> {
-        &self.blocks[path.index() - 1].block
+        &self.blocks[path.index()].block
     }
 
     /// The path through the first `count` instructions of the block of `whole`, and the length of its record.
@@ -166,7 +166,7 @@ impl Translator {
     /// The path through instruction `index` alone, which the host has carried out. If that is a delay slot, the path
     /// ends with its branch, which was `taken` or not.
     pub fn single(&mut self, whole: PathId, index: usize, operand: Option<Operand>, taken: bool) -> (PathId, Transfer) {
-        let Described { block, branch } = &self.blocks[whole.index() - 1];
+        let Described { block, branch } = &self.blocks[whole.index()];
         let (block, step) = (block.clone(), block.steps[index]);
         let branch = branch.filter(|branch| branch.has_delay_slot && index + 1 == block.steps.len());
         let exit = branch.map_or(Exit::default(), |branch| exit(branch, taken));
@@ -196,7 +196,7 @@ impl Translator {
     fn add_path(&mut self, path: Path, branch: Option<Branch>) -> PathId {
         self.blocks.push(Described { block: path.block.clone(), branch });
         self.new_paths.push(path);
-        PathId::new(self.blocks.len())
+        PathId::new(self.blocks.len() - 1)
     }
 
     fn instruction_id(&mut self, function: FunctionId, address: u64, bytes: Encoding) -> InstructionId {

@@ -7,6 +7,7 @@
 use std::ops::Range;
 
 use pwb_counters::tally::Tally;
+use pwb_counters::trace::Header;
 use pwb_counters::{InstructionId, PathId};
 use rustc_hash::FxHashMap;
 
@@ -35,7 +36,7 @@ pub struct State {
 }
 
 /// All that the timing of a run depends on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Situation {
     /// The path, the state before it and the fate of its prediction.
     run: u64,
@@ -89,7 +90,7 @@ pub struct Outcome {
 pub struct Memo {
     pub variants: Vec<Variant>,
     outcomes: FxHashMap<Situation, Outcome>,
-    /// The last situation that had each hash. An empty one matches nothing, since no path has the id 0.
+    /// The last situation that had each hash.
     shortcuts: Box<[(Situation, Outcome); 1 << SHORTCUT_BITS]>,
     charges: Vec<Charge>,
     state_ids: FxHashMap<Box<[u64]>, u32>,
@@ -98,7 +99,8 @@ pub struct Memo {
 
 impl Memo {
     pub fn new() -> Self {
-        let shortcuts = vec![Default::default(); 1 << SHORTCUT_BITS].into_boxed_slice();
+        let never = Situation::new(Header::NOTICE, State::default(), false, 0);
+        let shortcuts = vec![(never, Outcome::default()); 1 << SHORTCUT_BITS].into_boxed_slice();
         Self {
             variants: Vec::new(),
             outcomes: FxHashMap::default(),

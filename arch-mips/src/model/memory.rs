@@ -1,7 +1,7 @@
 //! What is in the caches and TLBs. This part of the model knows nothing of time: it says what each access finds.
 
 use pwb_counters::cache::{Cache, Geometry, Touch};
-use pwb_counters::front::{CodeLines, Front, Hint, Time};
+use pwb_counters::front::{Bookmark, CodeLines, Front, Time};
 use pwb_counters::settings::{SettingError, Settings};
 
 const PAGE: u64 = 4096;
@@ -34,7 +34,7 @@ bitflags::bitflags! {
 
 /// Where a path's code is, worked out once.
 pub struct Code {
-    page: Hint,
+    page: Bookmark,
     lines: CodeLines,
 }
 
@@ -95,13 +95,16 @@ impl Memory {
     }
 
     pub fn code(&self, first: u64, last: u64) -> Code {
-        Code { page: self.micro_fetch.hint_for(first), lines: CodeLines::new(&self.icache, first, last) }
+        // SAFETY: a model has one of these, and gives it only its own paths.
+        unsafe {
+            Code { page: Bookmark::new(&self.micro_fetch, first), lines: CodeLines::new(&self.icache, first, last) }
+        }
     }
 
-    /// Uses the page of a path that starts at `address`, if a quick look finds it.
+    /// Uses the page of a path, if a quick look finds it.
     #[inline(always)]
-    pub fn translate_code_quickly(&mut self, code: &Code, address: u64, time: Time) -> bool {
-        self.micro_fetch.read_quickly(code.page, address, PAGE - 1, time)
+    pub fn translate_code_quickly(&mut self, code: &Code, offset: u64, time: Time) -> bool {
+        code.page.read_quickly(&mut self.micro_fetch, offset, time)
     }
 
     #[inline]
@@ -120,7 +123,7 @@ impl Memory {
 
     #[inline]
     pub fn fetch(&mut self, address: u64, time: Time) -> Found {
-        let is_hit = self.icache.use_quickly(address, self.icache.line() - 1, false, time)
+        let is_hit = self.icache.read_quickly(address, self.icache.line() - 1, time)
             || self.icache.touch(address, false, time) == Touch::Hit;
         if is_hit { Found::empty() } else { self.fill(self.icache.base_of(address), self.icache.line()) }
     }
@@ -134,7 +137,7 @@ impl Memory {
 
     #[inline(always)]
     fn translate_data_quickly(&mut self, address: u64, time: Time) -> bool {
-        self.data_tlb.read_quickly(self.data_tlb.hint_for(address), address, self.data_tlb.line() - 1, time)
+        self.data_tlb.read_quickly(address, self.data_tlb.line() - 1, time)
     }
 
     /// Loads or stores. If the line is one of the last `in_flight` to have been brought in, also says which.

@@ -16,7 +16,7 @@ use pwb_counters::books::Books;
 use pwb_counters::call_stack::Link;
 use pwb_counters::front::Time;
 use pwb_counters::profile::Scope;
-use pwb_counters::reader::{Linked, Visitor, read_records, with_host_features};
+use pwb_counters::reader::{Linked, Record, Visitor, read_records, with_host_features};
 use pwb_counters::settings::{SettingError, Settings};
 use pwb_counters::tally::Tally;
 use pwb_counters::trace::{Chunk, Notice, OperandKind, Path, Transfer};
@@ -66,7 +66,7 @@ struct Core {
     time: Time,
     /// See [`Memory::offset_for`].
     offset: u64,
-    /// By [`PathId`], less one.
+    /// By [`PathId`].
     paths: Vec<(Path, TimedPath, Tally<FIXED_WORDS>)>,
     /// The variants that have run since the last settlement.
     unsettled: Vec<u32>,
@@ -79,7 +79,7 @@ struct Core {
 }
 
 pub struct MipsModel {
-    /// By [`PathId`], less one.
+    /// By [`PathId`].
     prepared: Vec<Prepared>,
     core: Core,
 }
@@ -141,16 +141,15 @@ impl MipsModel {
     }
 }
 
-impl Visitor<Prepared, WORDS> for &mut Core {
+impl Visitor<Prepared, WORDS> for Core {
     #[inline(always)]
     fn books(&mut self) -> &mut Books<WORDS> {
         &mut self.books
     }
 
     #[inline(always)]
-    fn visit(&mut self, id: PathId, path: &Prepared, words: &[u64]) {
-        let incidents = self.look_up(id, path, words);
-        let mispredicted = self.predict(path, words);
+    fn visit(&mut self, path: &Prepared, record: Record) {
+        let (id, incidents, mispredicted) = (record.path(), self.look_up(path, record), self.predict(path, record));
         match self.memo.recall_quickly(Situation::new(id, self.state, mispredicted, incidents)) {
             Some(outcome) if incidents == 0 => self.apply::<HOT_WORDS>(outcome),
             Some(outcome) => self.apply::<WORDS>(outcome),
@@ -161,18 +160,16 @@ impl Visitor<Prepared, WORDS> for &mut Core {
 
 impl Core {
     #[inline(always)]
-    fn predict(&mut self, path: &Prepared, words: &[u64]) -> bool {
+    fn predict(&mut self, path: &Prepared, record: Record) -> bool {
         let mut mispredicted =
             path.decision.is_some_and(|taken| self.predictor.miss_direction(path.site_address, taken));
         let transfer = path.link.transfer;
         if transfer.records_stack_pointer() {
-            match (transfer, words) {
-                (Transfer::Return, &[.., target, _]) => return self.predictor.miss_return(target as u32),
-                (Transfer::IndirectJump | Transfer::IndirectCall, &[.., target, _]) => {
-                    mispredicted = self.predictor.miss_target(path.site_address, target as u32);
-                }
-                _ => {}
+            if transfer == Transfer::Return {
+                return self.predictor.miss_return(record.target() as u32);
             }
+            mispredicted |=
+                transfer.is_indirect() && self.predictor.miss_target(path.site_address, record.target() as u32);
             if transfer.is_call() {
                 self.predictor.note_call(path.link.return_address() as u32);
             }
@@ -182,16 +179,17 @@ impl Core {
 
     /// Takes a record through the TLBs and caches, lists its incidents, and gives their fingerprint.
     #[inline(always)]
-    fn look_up(&mut self, id: PathId, path: &Prepared, words: &[u64]) -> u64 {
+    fn look_up(&mut self, path: &Prepared, record: Record) -> u64 {
         let (mut time, offset, mut incidents) = (self.time.tick(), self.offset, 0);
-        if !self.memory.translate_code_quickly(&path.code, path.link.address + offset, time) {
+        if !self.memory.translate_code_quickly(&path.code, offset, time) {
             incidents = self.translate_code(path, time);
         }
         if !path.is_plain || !self.memory.fetch_quickly(&path.code, offset, time) {
-            return self.look_up_in_order(id, words, incidents);
+            return self.look_up_in_order(record, incidents);
         }
         let mut stores = path.stores;
-        for (index, &address) in words.iter().take(path.operand_count.into()).enumerate() {
+        // SAFETY: the count is the path's.
+        for (index, &address) in unsafe { record.operands(path.operand_count.into()) }.iter().enumerate() {
             if !self.memory.access_quickly(address + offset, stores & 1 != 0, time) {
                 incidents = self.access(index, address, stores & 1 != 0, time, incidents);
             }
@@ -221,17 +219,17 @@ impl Core {
     /// Goes one instruction at a time, since fetches and accesses meet behind the first-level caches.
     #[cold]
     #[inline(never)]
-    fn look_up_in_order(&mut self, id: PathId, words: &[u64], mut incidents: u64) -> u64 {
-        let mut next = 0;
-        for index in 0..self.paths[id.index() - 1].0.step_count {
-            let step = self.paths[id.index() - 1].0.block.steps[index];
+    fn look_up_in_order(&mut self, record: Record, mut incidents: u64) -> u64 {
+        let (id, words, mut next) = (record.path(), record.words(), 0);
+        for index in 0..self.paths[id.index()].0.step_count {
+            let step = self.paths[id.index()].0.block.steps[index];
             let mut found = self.memory.fetch(step.address + self.offset, self.time.tick());
             if step.compressed {
                 found |= self.memory.fetch(step.end() - 1 + self.offset, self.time.tick());
             }
             incidents = self.note(Incident { is_fetch: true, index: index as u8, found, detail: 0 }, incidents);
             while let Some(operand) =
-                self.paths[id.index() - 1].0.operands().get(next).filter(|o| usize::from(o.step) == index)
+                self.paths[id.index()].0.operands().get(next).filter(|o| usize::from(o.step) == index)
             {
                 let (kind, at, time) = (operand.kind, next, self.time.tick());
                 let (address, in_flight) = (words[at] + self.offset, self.in_flight(incidents));
@@ -303,7 +301,7 @@ impl Core {
             self.memo = Memo::new();
             self.state = self.state_of(pipeline.clone());
         }
-        let (path, timed, fixed) = &self.paths[id.index() - 1];
+        let (path, timed, fixed) = &self.paths[id.index()];
         let list = if incidents == 0 { &[] } else { &self.incidents[..] };
         self.charges.clear();
         timed.simulate((&self.timing, &mut pipeline), path, list, mispredicted, &mut self.charges);
@@ -337,7 +335,7 @@ impl Core {
         for index in self.unsettled.drain(..) {
             let runs = std::mem::take(&mut self.memo.variants[index as usize].runs);
             let variant = &self.memo.variants[index as usize];
-            self.books.settle_runs(variant.path, runs, &self.paths[variant.path.index() - 1].2);
+            self.books.settle_runs(variant.path, runs, &self.paths[variant.path.index()].2);
             for &(instruction, lane, count) in self.memo.charges(variant) {
                 self.books.settle(instruction, lane as usize, runs * count);
             }
@@ -376,7 +374,7 @@ impl Model for MipsModel {
         self.core.settle();
         let Core { books, paths, decoder, .. } = self.core;
         books.close(|id, add| {
-            fixed::count(decoder, &paths[id.index() - 1].0, |instruction, lane| add(instruction, lane as usize))
+            fixed::count(decoder, &paths[id.index()].0, |instruction, lane| add(instruction, lane as usize))
         })
     }
 }

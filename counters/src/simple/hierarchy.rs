@@ -37,7 +37,7 @@ impl Hierarchy {
     #[inline]
     pub fn fetch(&mut self, first: u64, last: u64, time: Time) -> usize {
         let limit = self.icache.line() - 1 - (last - first);
-        match self.icache.read_quickly(self.icache.hint_for(first), first, limit, time) {
+        match self.icache.read_quickly(first, limit, time) {
             true => 0,
             false => levels_missed(&mut self.icache, &mut self.l2, first, last, time),
         }

@@ -12,7 +12,7 @@ use crate::books::{Books, Formula};
 use crate::call_stack::Link;
 use crate::front::{CodeLines, Time};
 use crate::profile::Scope;
-use crate::reader::{Linked, Visitor, read_records, with_host_features};
+use crate::reader::{Linked, Record, Visitor, read_records, with_host_features};
 use crate::settings::{Domain, Setting, SettingError, Settings};
 use crate::tally::Tally;
 use crate::trace::{Chunk, Notice, OperandKind, Path, Transfer};
@@ -47,16 +47,6 @@ const OTHER_BRANCHES: Event = Event {
 const WORDS: usize = 4;
 const HOT_WORDS: usize = 2;
 
-/// The branch at the end of a path, as far as the predictors care.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Ending {
-    Certain,
-    Conditional,
-    Indirect,
-    /// Two conditions in one instruction.
-    Repeated,
-}
-
 /// An access of a path.
 struct Access {
     /// In each level, since the last settlement.
@@ -76,8 +66,9 @@ struct Prepared {
     lines: CodeLines,
     accesses: Box<[Access]>,
     site_address: u16,
-    ending: Ending,
-    taken: bool,
+    /// Whether its branch was taken, if it has one condition.
+    decision: Option<bool>,
+    tests_twice: bool,
 }
 
 impl Linked for Prepared {
@@ -93,7 +84,7 @@ struct State {
     hierarchy: Hierarchy,
     predictor: Predictor,
     time: Time,
-    /// By [`PathId`], less one.
+    /// By [`PathId`].
     paths: Vec<Path>,
     /// The paths that have run since the last settlement.
     unsettled: Vec<PathId>,
@@ -101,7 +92,7 @@ struct State {
 
 /// The model.
 pub struct SimpleModel {
-    /// By [`PathId`], less one.
+    /// By [`PathId`].
     prepared: Vec<Prepared>,
     state: State,
 }
@@ -147,17 +138,13 @@ impl SimpleModel {
             runs: Cell::new(0),
             mispredictions: Cell::new(0),
             fixed,
-            lines: CodeLines::new(&hierarchy.icache, link.address, link.return_address() - 1),
+            // SAFETY: the model has one instruction cache.
+            lines: unsafe { CodeLines::new(&hierarchy.icache, link.address, link.return_address() - 1) },
             link,
             accesses: accesses.collect(),
             site_address: path.block.exit_site.address as u16,
-            ending: match path.exit.decisions.len() {
-                0 if path.exit.transfer.is_indirect() => Ending::Indirect,
-                0 => Ending::Certain,
-                1 => Ending::Conditional,
-                _ => Ending::Repeated,
-            },
-            taken: path.exit.decisions == [true],
+            decision: path.exit.decisions.first().copied().filter(|_| path.exit.decisions.len() == 1),
+            tests_twice: path.exit.decisions.len() > 1,
         });
         self.state.paths.push(path);
     }
@@ -166,7 +153,12 @@ impl SimpleModel {
     fn read_records<'a>(&mut self, words: &'a [u64]) -> &'a [u64] {
         with_host_features(
             #[inline(always)]
-            || read_records(words, &self.prepared, Loop { state: &mut self.state, pending: Tally::default() }),
+            || {
+                let mut running = Loop { time: self.state.time, state: &mut self.state, pending: Tally::default() };
+                let rest = read_records(words, &self.prepared, &mut running);
+                self.state.time = running.time;
+                rest
+            },
         )
     }
 
@@ -174,14 +166,14 @@ impl SimpleModel {
     fn settle(&mut self) {
         let State { books, unsettled, paths, .. } = &mut self.state;
         for id in unsettled.drain(..) {
-            let (path, prepared) = (&paths[id.index() - 1], &self.prepared[id.index() - 1]);
+            let (path, prepared) = (&paths[id.index()], &self.prepared[id.index()]);
             books.settle_runs(id, prepared.runs.take(), &prepared.fixed);
             let mut settle = |instruction, lane: Lane, count: &Cell<u64>| {
                 if count.get() > 0 {
                     books.settle(instruction, lane as usize, count.take());
                 }
             };
-            let lane = if prepared.ending == Ending::Indirect { Lane::IndirectMisses } else { Lane::BranchMisses };
+            let lane = if prepared.link.transfer.is_indirect() { Lane::IndirectMisses } else { Lane::BranchMisses };
             settle(prepared.link.site, lane, &prepared.mispredictions);
             for (access, operand) in prepared.accesses.iter().zip(path.operands()) {
                 let instruction = path.block.steps[usize::from(operand.step)].id;
@@ -194,6 +186,7 @@ impl SimpleModel {
 /// The state while records are read.
 struct Loop<'a> {
     state: &'a mut State,
+    time: Time,
     /// What has yet to be added to the current context.
     pending: Tally<HOT_WORDS>,
 }
@@ -206,22 +199,22 @@ impl Visitor<Prepared, WORDS> for Loop<'_> {
     }
 
     #[inline(always)]
-    fn visit(&mut self, id: PathId, path: &Prepared, words: &[u64]) {
+    fn visit(&mut self, path: &Prepared, record: Record) {
         let state = &mut *self.state;
         if path.runs.replace(path.runs.get() + 1) == 0 {
-            state.note_unsettled(id);
+            state.note_unsettled(record.path());
         }
-        let mut time = state.time.tick();
+        let mut time = self.time.tick();
         if path.lines.read_quickly(&mut state.hierarchy.icache, 0, time) {
-            for (access, &address) in path.accesses.iter().zip(words) {
-                let dcache = &mut state.hierarchy.dcache;
-                if !dcache.read_quickly(dcache.hint_for(address), address, access.limit.into(), time) {
+            // SAFETY: there is an access for each operand.
+            for (access, &address) in path.accesses.iter().zip(unsafe { record.operands(path.accesses.len()) }) {
+                if !state.hierarchy.dcache.read_quickly(address, access.limit.into(), time) {
                     state.access(access, address, time);
                 }
                 time = time.at(2);
             }
         } else {
-            state.fetch_and_access(id, path, words);
+            state.fetch_and_access(path, record, time.at(CodeLines::STEPS));
         }
 
         let (predictor, site) = (&mut state.predictor, path.site_address);
@@ -229,23 +222,15 @@ impl Visitor<Prepared, WORDS> for Loop<'_> {
             self.pending.add(lane as usize, count);
             path.mispredictions.set(path.mispredictions.get() + count);
         };
-        if path.ending == Ending::Conditional {
-            mispredicted(Lane::BranchMisses, predictor.miss_conditional(site, path.taken));
-        } else if path.ending != Ending::Certain {
-            match (path.ending, words) {
-                (Ending::Indirect, &[.., target, _]) => {
-                    mispredicted(Lane::IndirectMisses, predictor.miss_indirect(site, target))
-                }
-                _ => mispredicted(
-                    Lane::BranchMisses,
-                    predictor.miss_each(site, state.paths[id.index() - 1].exit.decisions),
-                ),
-            }
+        if let Some(taken) = path.decision {
+            mispredicted(Lane::BranchMisses, predictor.miss_conditional(site, taken));
+        } else if path.link.transfer.is_indirect() {
+            mispredicted(Lane::IndirectMisses, predictor.miss_indirect(site, record.target()));
+        } else if path.tests_twice {
+            let decisions = state.paths[record.path().index()].exit.decisions;
+            mispredicted(Lane::BranchMisses, predictor.miss_each(site, decisions));
         }
         self.pending.add_all(&path.fixed);
-        if self.pending.is_half_full() {
-            self.books();
-        }
     }
 }
 
@@ -259,21 +244,18 @@ impl State {
     /// Goes through a path one instruction at a time, since fetches and data meet in the second-level cache.
     #[cold]
     #[inline(never)]
-    fn fetch_and_access(&mut self, id: PathId, prepared: &Prepared, words: &[u64]) {
-        let mut next = 0;
-        for index in 0..self.paths[id.index() - 1].step_count {
-            let step = &self.paths[id.index() - 1].block.steps[index];
-            let levels = self.hierarchy.fetch(step.address, step.end() - 1, self.time.tick());
+    fn fetch_and_access(&mut self, prepared: &Prepared, record: Record, time: Time) {
+        let (id, words, mut next) = (record.path(), record.words(), 0);
+        for index in 0..self.paths[id.index()].step_count {
+            let step = &self.paths[id.index()].block.steps[index];
+            let levels = self.hierarchy.fetch(step.address, step.end() - 1, time.at(2 * index));
             for &lane in &[Lane::FetchMisses, Lane::L2FetchMisses][..levels] {
                 self.books.charge(step.id, lane as usize, 1);
             }
-            while self.paths[id.index() - 1]
-                .operands()
-                .get(next)
-                .is_some_and(|operand| usize::from(operand.step) == index)
+            while self.paths[id.index()].operands().get(next).is_some_and(|operand| usize::from(operand.step) == index)
             {
-                let (access, address, time) = (&prepared.accesses[next], words[next], self.time.tick());
-                if !self.hierarchy.dcache.use_quickly(address, access.limit.into(), false, time) {
+                let (access, address, time) = (&prepared.accesses[next], words[next], time.at(2 * next));
+                if !self.hierarchy.dcache.read_quickly(address, access.limit.into(), time) {
                     self.access(access, address, time);
                 }
                 next += 1;
@@ -370,8 +352,6 @@ impl Model for SimpleModel {
 
     fn finish(mut self: Box<Self>) -> Vec<Scope> {
         self.settle();
-        self.state
-            .books
-            .close(|id, add| fixed_counts(&self.state.paths[id.index() - 1], |at, lane| add(at, lane as usize)))
+        self.state.books.close(|id, add| fixed_counts(&self.state.paths[id.index()], |at, lane| add(at, lane as usize)))
     }
 }

@@ -9,15 +9,15 @@ const TARGETS: usize = 512;
 
 pub(super) struct Predictor {
     /// Indexed by the recent outcomes above the low bits of the branch's address.
-    counters: Box<[TwoBit; COUNTERS]>,
+    counters: [TwoBit; COUNTERS],
     history: usize,
     /// The last target of each indirect branch, by the low bits of its address.
-    targets: Box<[u64; TARGETS]>,
+    targets: [u64; TARGETS],
 }
 
 impl Predictor {
     pub fn new() -> Self {
-        Self { counters: Box::new([TwoBit::default(); COUNTERS]), history: 0, targets: Box::new([0; TARGETS]) }
+        Self { counters: [TwoBit::default(); COUNTERS], history: 0, targets: [0; TARGETS] }
     }
 
     /// Learns the outcome of a conditional branch, and gives 1 if it had predicted the other.
