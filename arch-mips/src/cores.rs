@@ -11,7 +11,7 @@ use crate::cp0::{Cp0, Family};
 use crate::decode::MipsDecoder;
 use crate::emulate::Mips;
 use crate::events;
-use crate::model::{LONGEST_ISSUE_QUEUE, LONGEST_QUEUE, MipsModel};
+use crate::model::{self, LONGEST_ISSUE_QUEUE, LONGEST_QUEUE};
 
 /// In the order of [`CORES`].
 const FAMILIES: [Family; 4] = [Family::Mips34K, Family::Mips24K, Family::InterAptiv, Family::Mips74K];
@@ -110,13 +110,14 @@ fn settings(column: usize, icache: &str, l2: &str, megahertz: &str) -> Settings 
 
 fn build(family: Family, settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {
     let decoder = MipsDecoder { big_endian: isa.is_big_endian() };
-    let model = MipsModel::new(settings, decoder)?;
+    let (simulator, model) = model::build(settings, decoder)?;
     let counters = (1 << settings.number("pmu.counters")) - 1;
     let pmu = Rc::new(Pmu::new(counters, events::of(family), model.events(), settings));
     Ok(Processor {
         isa,
         decoder: Box::new(decoder),
         arch: Box::new(Mips { decoder, cp0: Cp0::new(family, settings, decoder, pmu.clone()) }),
+        simulator: Some(Box::new(simulator)),
         model: Box::new(model),
         pmu,
         megahertz: settings.number(Core::CLOCK),

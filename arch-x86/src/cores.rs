@@ -44,6 +44,7 @@ fn build(settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {
         isa,
         decoder: Box::new(X86Decoder { long_mode }),
         arch: Box::new(X86 { long_mode, monitoring: Monitoring::new(pmu.clone()) }),
+        simulator: None,
         model: Box::new(model),
         pmu,
         megahertz: settings.number(Core::CLOCK),

@@ -78,11 +78,6 @@ impl<const WORDS: usize> Books<WORDS> {
         self.formulas[event].apply(thread.map_or(&self.totals, |thread| &self.accounts[thread.index()].totals))
     }
 
-    /// The process whose records are being read.
-    pub fn process(&self) -> u32 {
-        self.accounts[self.thread.index()].pid
-    }
-
     /// The current thread's unfinished transfer. A model takes it into its loop, and puts it back before it leaves.
     pub fn departure(&mut self) -> &mut Departure {
         &mut self.stack.departure

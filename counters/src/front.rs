@@ -36,7 +36,9 @@ struct Way {
     used: u64,
 }
 
-/// Guest addresses lie far from this.
+/// In the base of a way: quick uses must not find it. Guest addresses do not reach this bit, nor the next.
+const HIDDEN: u64 = 1 << 62;
+
 const EMPTY: Way = Way { base: 1 << 63, used: 0 };
 
 /// Where a way is, in bytes, which spares the loops a multiplication. The default is the way that is always empty.
@@ -143,10 +145,24 @@ impl Front {
         self.put(self.first_way(address) + choice % self.ways_per_set, address, false, time);
     }
 
-    /// Makes quick uses of a line fail until it is next touched.
+    /// Makes quick uses of the line that was just touched fail, until it is touched again.
     #[inline(always)]
     pub fn hide(&mut self, address: u64) {
-        *self.hint(address) = Place::default();
+        let place = *self.hint(address);
+        self.way_at(place).base |= HIDDEN;
+    }
+
+    /// As [`Self::use_quickly`], but it also finds a hidden line, which it then hides only if `stays_hidden` says so.
+    #[inline(always)]
+    pub fn use_hidden(&mut self, address: u64, write: bool, time: Time, stays_hidden: impl FnOnce() -> bool) -> bool {
+        let (base, place) = (self.base_of(address), *self.hint(address));
+        let way = self.way_at(place);
+        let hit = way.base & !HIDDEN == base;
+        if hit {
+            way.used = time.0 | way.used & 1 | u64::from(write);
+            way.base = if way.base != base && stays_hidden() { way.base } else { base };
+        }
+        hit
     }
 
     #[inline(always)]
@@ -160,7 +176,7 @@ impl Front {
         let (first, base) = (self.first_way(address), self.base_of(address));
         let (mut found, mut oldest, mut oldest_use) = (0, first, u64::MAX);
         for (way, index) in self.ways[first..][..self.ways_per_set].iter().zip(first..) {
-            found = std::hint::select_unpredictable(way.base == base, index, found);
+            found = std::hint::select_unpredictable(way.base & !HIDDEN == base, index, found);
             oldest = std::hint::select_unpredictable(way.used < oldest_use, index, oldest);
             oldest_use = oldest_use.min(way.used);
         }
@@ -172,9 +188,9 @@ impl Front {
         *self.hint(address) = Place((index * size_of::<Way>()) as u32);
         let (base, old) = (self.base_of(address), self.ways[index]);
         let was_written = old.used & 1 != 0;
-        let is_hit = old.base == base;
+        let is_hit = old.base & !HIDDEN == base;
         self.ways[index] = Way { base, used: time.0 | u64::from(write || (is_hit && was_written)) };
-        if is_hit { Touch::Hit } else { Touch::Miss { written_back: was_written.then_some(old.base) } }
+        if is_hit { Touch::Hit } else { Touch::Miss { written_back: was_written.then_some(old.base & !HIDDEN) } }
     }
 }
 
@@ -273,7 +289,7 @@ mod tests {
             let (mut plain, mut front, mut time) = (Cache::new(geometry), Front::new(geometry), Time::default());
             for (near, far, write, hide) in uses {
                 let (address, time) = (near + (far << 28), time.tick());
-                let hit = front.use_quickly(address, 15, write, time);
+                let hit = front.use_quickly(address, 15, write, time) || front.use_hidden(address, write, time, || hide);
                 let found = if hit { Touch::Hit } else { front.touch(address, write, time) };
                 prop_assert_eq!(found, plain.touch(address, write));
                 hide.then(|| front.hide(address));

@@ -7,6 +7,13 @@ use crate::{Event, InstructionId, ThreadId};
 /// Raised whenever the same program and settings would give other counts than before.
 pub const MODEL_VERSION: u32 = 1;
 
+/// The first part of a model that is too slow for one host thread to keep up with the engine. It takes the second
+/// thread, and the [`Model`] that it belongs to then reads each chunk on the engine's.
+pub trait Simulator: Send {
+    /// Works on the next stretch of the trace, and may change its records.
+    fn simulate(&mut self, chunk: &mut Chunk);
+}
+
 /// Reads a trace and counts. Its answers cover the chunks that it has been given, however they were cut.
 pub trait Model: Send {
     /// The events that it counts, in the order of the columns of its scopes. The first is `cycles`.

@@ -93,6 +93,25 @@ pub fn read_records<'a, Prepared: Linked, const WORDS: usize>(
     &words[(at.addr() - start.addr()) / size_of::<u64>()..]
 }
 
+/// Replaces the id in each header by what `rewrite` gives, up to the end or the next notice, and returns the rest.
+#[inline(always)]
+pub fn rewrite_records<'a, Prepared>(
+    mut words: &'a mut [u64],
+    paths: &[Prepared],
+    mut rewrite: impl FnMut(&Prepared, Record) -> PathId,
+) -> &'a mut [u64] {
+    while let Some(header) = words.first().copied().map(Header) {
+        let Some(path) = paths.get(header.path().index()) else { break };
+        let record;
+        // SAFETY: as in `read_records`.
+        (record, words) = unsafe { words.split_at_mut_unchecked(header.words()) };
+        let header = Header::new(rewrite(path, Record(record)), header.words());
+        // SAFETY: a record has its header.
+        unsafe { *record.get_unchecked_mut(0) = header.0 };
+    }
+    words
+}
+
 /// Runs `work` compiled for AVX2 and BMI2 if the host has them. The loops gain from wider additions and freer shifts.
 #[inline(always)]
 pub fn with_host_features<T>(work: impl FnOnce() -> T) -> T {

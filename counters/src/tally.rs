@@ -31,6 +31,13 @@ impl<const WORDS: usize> Tally<WORDS> {
         self.0[lane / LANES_PER_WORD] += count << (lane % LANES_PER_WORD * 16);
     }
 
+    /// Adds to a lane if there is such a lane and it has room, and says whether it did.
+    #[inline(always)]
+    pub fn try_add(&mut self, lane: usize, count: u64) -> bool {
+        let fits = lane < Self::LANES && self.get(lane) + count <= Self::MAX;
+        fits.then(|| self.add(lane, count)).is_some()
+    }
+
     /// Adds to every lane, each of which must stay within [`Self::MAX`].
     #[inline(always)]
     pub fn add_all(&mut self, other: &Self) {
@@ -89,10 +96,7 @@ impl<const WORDS: usize> Tallies<WORDS> {
     /// Adds any count to one lane.
     #[inline]
     pub fn add_to_lane(&mut self, row: usize, lane: usize, count: u64) {
-        let tally = self.row_mut(row);
-        if tally.get(lane) + count <= Tally::<WORDS>::MAX {
-            tally.add(lane, count);
-        } else {
+        if !self.row_mut(row).try_add(lane, count) {
             self.spill(row)[lane] += count;
         }
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use pwb_counters::pmu::{Pmu, Totals};
 use pwb_counters::settings::{Domain, Setting, SettingError, Settings};
 use pwb_counters::trace::{OperandKind, Step, Transfer};
-use pwb_counters::{Isa, Model};
+use pwb_counters::{Isa, Model, Simulator};
 
 use crate::{Cpu, Fault, Space};
 
@@ -47,6 +47,8 @@ pub struct Processor {
     pub decoder: Box<dyn Decoder>,
     /// Carries out those that Unicorn does not.
     pub arch: Box<dyn Arch>,
+    /// Does the first part of the model's work, if that is split.
+    pub simulator: Option<Box<dyn Simulator>>,
     /// Counts.
     pub model: Box<dyn Model>,
     /// The counters that its guests can see.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 
 use pwb_counters::trace::{Chunk, Notice, Path};
-use pwb_counters::{Model, PathId};
+use pwb_counters::{Model, PathId, Simulator};
 
 use crate::unicorn::{LONGEST_BLOCK, WORDS_PER_INSTRUCTION};
 
@@ -41,6 +41,8 @@ struct Worker {
     emptied: Receiver<Chunk>,
     in_flight: usize,
     spare: Vec<Chunk>,
+    /// The model, if the worker runs only its simulator.
+    model_here: Option<Arc<Mutex<Box<dyn Model>>>>,
     thread: JoinHandle<()>,
 }
 
@@ -49,16 +51,19 @@ pub(crate) struct Feed {
     /// How many more instructions the chunk can take.
     room: i64,
     pacing: Pacing,
+    simulator: Option<Arc<Mutex<Box<dyn Simulator>>>>,
     model: Arc<Mutex<Box<dyn Model>>>,
     /// Started with the first full chunk.
     worker: Option<Worker>,
 }
 
 impl Feed {
-    pub fn new(model: Box<dyn Model>, mut pacing: Pacing) -> Self {
+    pub fn new(simulator: Option<Box<dyn Simulator>>, model: Box<dyn Model>, mut pacing: Pacing) -> Self {
         pacing.chunk_instructions = pacing.chunk_instructions.max(LONGEST_BLOCK);
         let room = pacing.chunk_instructions as i64;
-        Self { chunk: empty_chunk(pacing), room, pacing, model: Arc::new(Mutex::new(model)), worker: None }
+        let (simulator, model) =
+            (simulator.map(|simulator| Arc::new(Mutex::new(simulator))), Arc::new(Mutex::new(model)));
+        Self { chunk: empty_chunk(pacing), room, pacing, simulator, model, worker: None }
     }
 
     /// Makes room for at least one block, and says for how many instructions there is room.
@@ -88,7 +93,7 @@ impl Feed {
 
     fn hand_over(&mut self, new_paths: &mut Vec<Path>) {
         self.chunk.paths.append(new_paths);
-        let worker = self.worker.get_or_insert_with(|| Worker::start(self.model.clone()));
+        let worker = self.worker.get_or_insert_with(|| Worker::start(self.simulator.clone(), self.model.clone()));
         worker.full.send(std::mem::take(&mut self.chunk)).expect(MODEL_FAILED);
         worker.in_flight += 1;
         worker.collect(CHUNKS_IN_FLIGHT);
@@ -101,8 +106,11 @@ impl Feed {
         if let Some(worker) = &mut self.worker {
             worker.collect(0);
         }
-        let mut model = self.model.lock().expect(MODEL_FAILED);
         self.chunk.paths.append(new_paths);
+        if let Some(simulator) = &self.simulator {
+            simulator.lock().expect(MODEL_FAILED).simulate(&mut self.chunk);
+        }
+        let mut model = self.model.lock().expect(MODEL_FAILED);
         model.consume(&mut self.chunk);
         self.chunk.clear();
         self.room = self.pacing.chunk_instructions as i64;
@@ -111,8 +119,8 @@ impl Feed {
 
     pub fn into_model(mut self, new_paths: &mut Vec<Path>) -> Box<dyn Model> {
         drop(self.drain(new_paths));
-        if let Some(Worker { full, thread, .. }) = self.worker {
-            drop(full);
+        if let Some(Worker { full, thread, model_here, .. }) = self.worker {
+            drop((full, model_here));
             thread.join().expect(MODEL_FAILED);
         }
         Arc::into_inner(self.model).and_then(|model| model.into_inner().ok()).expect(MODEL_FAILED)
@@ -126,27 +134,35 @@ fn empty_chunk(pacing: Pacing) -> Chunk {
 }
 
 impl Worker {
-    fn start(model: Arc<Mutex<Box<dyn Model>>>) -> Self {
+    fn start(simulator: Option<Arc<Mutex<Box<dyn Simulator>>>>, model: Arc<Mutex<Box<dyn Model>>>) -> Self {
         let ((full, to_read), (read, emptied)) = (channel::<Chunk>(), channel());
+        let model_here = simulator.is_some().then(|| model.clone());
         let thread = thread::spawn(move || {
             for mut chunk in to_read {
-                model.lock().expect(MODEL_FAILED).consume(&mut chunk);
-                chunk.clear();
+                match &simulator {
+                    Some(simulator) => simulator.lock().expect(MODEL_FAILED).simulate(&mut chunk),
+                    None => model.lock().expect(MODEL_FAILED).consume(&mut chunk),
+                }
                 if read.send(chunk).is_err() {
                     break;
                 }
             }
         });
-        Self { full, emptied, in_flight: 0, spare: Vec::new(), thread }
+        Self { full, emptied, in_flight: 0, spare: Vec::new(), model_here, thread }
     }
 
-    /// Takes back the chunks that have been read, and waits until at most `in_flight` are left.
+    /// Takes back the chunks that are ready, and waits until at most `in_flight` are left.
     fn collect(&mut self, in_flight: usize) {
-        let before = self.spare.len();
-        self.spare.extend(self.emptied.try_iter());
-        self.in_flight -= self.spare.len() - before;
-        while self.in_flight > in_flight {
-            self.spare.push(self.emptied.recv().expect(MODEL_FAILED));
+        loop {
+            let must_wait = self.in_flight > in_flight;
+            let chunk =
+                if must_wait { Some(self.emptied.recv().expect(MODEL_FAILED)) } else { self.emptied.try_recv().ok() };
+            let Some(mut chunk) = chunk else { return };
+            if let Some(model) = &self.model_here {
+                model.lock().expect(MODEL_FAILED).consume(&mut chunk);
+            }
+            chunk.clear();
+            self.spare.push(chunk);
             self.in_flight -= 1;
         }
     }

@@ -83,14 +83,14 @@ pub struct Machine {
 impl Machine {
     /// Fails if the host refuses to reserve addresses for the guest's memory.
     pub fn new(processor: Processor, options: Options) -> std::io::Result<Self> {
-        let Processor { isa, decoder, arch, model, pmu, megahertz } = processor;
+        let Processor { isa, decoder, arch, simulator, model, pmu, megahertz } = processor;
         let mut memory = Memory::new()?;
         Ok(Self {
             engine: unicorn::open(isa, &mut memory),
             memory,
             translator: Translator::new(decoder, options.debug_roots.clone()),
             arch: Some(arch),
-            feed: Feed::new(model, options.pacing),
+            feed: Feed::new(simulator, model, options.pacing),
             threads: Vec::new(),
             contexts: vec![Assignment::default()],
             loaded: ThreadId(0),

@@ -122,7 +122,7 @@ fn check_in_order(core: &str, isa: Isa) {
     #[rustfmt::skip]
     check_core(core, isa, 2, &[
         ("r1", Counts(MIPS_WORK + 1, MIPS_WORK + 3)), ("re", Counts(MIPS_WORK - 4 + 1, MIPS_WORK - 4 + 3)),
-        ("r3", always(2)), ("r4", always(1)), ("r10", always(3)), ("r90", always(2)), ("r11", always(5)),
+        ("r2", always(4096 + 2)), ("r3", always(2)), ("r4", always(1)), ("r10", always(3)), ("r90", always(2)), ("r11", always(5)),
         ("r6", always(MIPS_LOADS + MIPS_STORES + 1)), ("ra", always(MIPS_LOADS + MIPS_STORES)),
         ("rf", always(MIPS_LOADS)), ("r8f", always(MIPS_STORES)), ("r91", always(4)), ("r13", always(1)),
         ("cycles", Equals("cycles")), ("branch-misses", Equals("branch_misses")), ("r89", Equals("icache_misses")),

@@ -117,7 +117,8 @@ impl Cp0 {
         match branch.transfer {
             _ if branch.condition != Condition::Always => Some(event::BRANCHES.name),
             Transfer::Return => Some("returns"),
-            transfer => transfer.is_indirect().then_some(event::INDIRECT_BRANCHES.name),
+            transfer if transfer.is_indirect() => Some(event::INDIRECT_BRANCHES.name),
+            _ => (!matches!(self.decoder.word(&bytes).opcode(), 2 | 3 | 29)).then_some("other_branches"),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::{L2_ACCESSES, L2_MISSES, both, even, odd};
 pub const COMMON: &[HardwareEvent] = &[
     both(0, "Cycles").is("cycles").perf(&["cycles"]),
     both(1, "Instructions completed").is("instructions").perf(&["instructions"]),
-    even(2, "Branches, with b and bal").perf(&["branches", "branch-loads"]),
+    even(2, "Branches, with b and bal").is("branches + other_branches").perf(&["branches", "branch-loads"]),
     odd(2, "Mispredicted branches").is("branch_misses").perf(&["branch-misses", "branch-load-misses"]),
     even(3, "Returns").is("returns"),
     odd(3, "Mispredicted returns").is("return_misses").given("branch.return_stack"),

@@ -44,6 +44,9 @@ pub fn count(decoder: MipsDecoder, path: &Path, mut add: impl FnMut(InstructionI
         _ if !path.exit.decisions.is_empty() => add(site, Lane::Branches),
         Transfer::Return => add(site, Lane::Returns),
         transfer if transfer.is_indirect() => add(site, Lane::IndirectBranches),
+        Transfer::Jump | Transfer::Call if !decoder.is_absolute_jump(&path.block.exit_site) => {
+            add(site, Lane::OtherBranches)
+        }
         _ => {}
     }
 }

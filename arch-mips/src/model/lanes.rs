@@ -6,7 +6,7 @@ use pwb_counters::tally::Tally;
 use pwb_counters::{Event, event};
 
 /// How many words of a tally hold all lanes.
-pub const WORDS: usize = 13;
+pub const WORDS: usize = 14;
 /// How many hold those that follow from the path alone.
 pub const FIXED_WORDS: usize = 4;
 /// How many hold all that a run without incidents can count.
@@ -37,6 +37,7 @@ lanes! {
     IndirectBranches => event::INDIRECT_BRANCHES,
     Returns => exact("returns", "Jumps through $31."),
     Jumps => exact("jumps", "j, jal and jalx instructions."),
+    OtherBranches => exact("other_branches", "Relative branches and calls that have no condition, such as b and bal."),
     Integer => exact("integer_instructions", "Instructions that are not for the FPU."),
     Float => exact("fpu_instructions", "Instructions for the FPU, its loads, stores and branches included."),
     Compressed => exact("mips16_instructions", "MIPS16e instructions."),

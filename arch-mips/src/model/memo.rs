@@ -1,83 +1,44 @@
 //! Remembers the timing of paths, so that the pipeline is simulated once for each situation and not on each execution.
 //!
 //! The cycles of a path depend only on the state of the pipeline before it, on whether its branch was predicted, and
-//! on its *incidents*: the fetches and accesses that were more than plain hits. Real programs meet few combinations,
-//! and each is kept as a [`Variant`] with the state that it leaves.
+//! on its incidents. Real programs meet few combinations. Each is a numbered *variant*, kept with the state it leaves.
 
-use std::ops::Range;
-
-use pwb_counters::tally::Tally;
+use pwb_counters::PathId;
 use pwb_counters::trace::Header;
-use pwb_counters::{InstructionId, PathId};
 use rustc_hash::FxHashMap;
 
-use super::lanes::{Lane, WORDS};
-use super::memory::Found;
+use super::lookup::Fingerprint;
 
 /// At this many, everything is forgotten, which bounds the memory and changes no count.
 const MOST_VARIANTS: usize = 1 << 17;
 const SHORTCUT_BITS: u32 = 14;
 
-/// A fetch or operand that was more than a plain hit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Incident {
-    pub is_fetch: bool,
-    /// The index of the step or of the operand.
-    pub index: u8,
-    pub found: Found,
-    pub detail: u8,
-}
-
-/// A state of the pipeline.
+/// A state of the pipeline: its number, above four bits for the lines in flight.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct State {
-    id: u32,
-    pub lines_in_flight: u8,
+pub struct State(u32);
+
+impl State {
+    /// How many of the lines that were last asked for may not have arrived.
+    #[inline(always)]
+    pub fn lines_in_flight(self) -> u8 {
+        self.0 as u8 & 15
+    }
 }
 
-/// All that the timing of a run depends on.
+/// A path, the state before it and the fate of its prediction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Situation {
-    /// The path, the state before it and the fate of its prediction.
-    run: u64,
-    /// Zero for none. Two lists of one run have about one chance in 2^63 of sharing a value.
-    incidents: u64,
-}
-
-const SCRAMBLE: u64 = 0x9e37_79b9_7f4a_7c15;
+pub struct Situation(u64);
 
 impl Situation {
-    /// `incidents` is zero, with each [`Incident::add_to`] it.
     #[inline(always)]
-    pub fn new(path: PathId, state: State, mispredicted: bool, incidents: u64) -> Self {
-        Self { run: u64::from(state.id) << 33 | u64::from(mispredicted) << 32 | u64::from(path.0), incidents }
+    pub fn new(path: PathId, state: State, mispredicted: bool) -> Self {
+        Self((u64::from(path.0) << 1 | u64::from(mispredicted)) << 31 | u64::from(state.0))
     }
 
     #[inline(always)]
-    fn shortcut(self) -> usize {
-        ((self.run.wrapping_mul(SCRAMBLE) ^ self.incidents) >> (64 - SHORTCUT_BITS)) as usize
+    fn shortcut(self, incidents: Fingerprint) -> usize {
+        ((self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ incidents.0) >> (64 - SHORTCUT_BITS)) as usize
     }
-}
-
-impl Incident {
-    /// Extends the fingerprint of a list of incidents.
-    #[inline(always)]
-    pub fn add_to(self, fingerprint: u64) -> u64 {
-        let bits = u32::from_le_bytes([self.is_fetch.into(), self.index, self.found.bits(), self.detail]);
-        (fingerprint.rotate_left(29) ^ u64::from(bits)).wrapping_mul(SCRAMBLE) | 1
-    }
-}
-
-pub type Charge = (InstructionId, Lane, u64);
-
-#[repr(C, align(64))]
-pub struct Variant {
-    /// All that one run adds to its calling context.
-    pub tally: Tally<WORDS>,
-    /// Since the last settlement.
-    pub runs: u64,
-    pub path: PathId,
-    charges: Range<u32>,
 }
 
 /// A variant, and the state after it.
@@ -87,71 +48,77 @@ pub struct Outcome {
     pub state: State,
 }
 
+/// The last key that had each hash, with its outcome.
+type Shortcuts<Key> = Box<[(Key, Outcome); 1 << SHORTCUT_BITS]>;
+
+fn shortcuts<Key: Clone>(never: Key) -> Shortcuts<Key> {
+    vec![(never, Outcome::default()); 1 << SHORTCUT_BITS]
+        .try_into()
+        .unwrap_or_else(|_| unreachable!("it has that length"))
+}
+
 pub struct Memo {
-    pub variants: Vec<Variant>,
-    outcomes: FxHashMap<Situation, Outcome>,
-    /// The last situation that had each hash.
-    shortcuts: Box<[(Situation, Outcome); 1 << SHORTCUT_BITS]>,
-    charges: Vec<Charge>,
-    state_ids: FxHashMap<Box<[u64]>, u32>,
+    outcomes: FxHashMap<(Situation, Fingerprint), Outcome>,
+    /// Most runs have no incident, and their table is the smaller for it.
+    plain: Shortcuts<Situation>,
+    eventful: Shortcuts<(Situation, Fingerprint)>,
+    states: FxHashMap<Box<[u64]>, State>,
     summaries: Vec<Box<[u64]>>,
 }
 
 impl Memo {
     pub fn new() -> Self {
-        let never = Situation::new(Header::NOTICE, State::default(), false, 0);
-        let shortcuts = vec![(never, Outcome::default()); 1 << SHORTCUT_BITS].into_boxed_slice();
+        let never = Situation::new(Header::NOTICE, State::default(), false);
         Self {
-            variants: Vec::new(),
             outcomes: FxHashMap::default(),
-            shortcuts: shortcuts.try_into().unwrap_or_else(|_| unreachable!("the length is right")),
-            charges: Vec::new(),
-            state_ids: FxHashMap::default(),
+            plain: shortcuts(never),
+            eventful: shortcuts((never, Fingerprint::NONE)),
+            states: FxHashMap::default(),
             summaries: Vec::new(),
         }
     }
 
     #[inline(always)]
-    pub fn recall_quickly(&self, situation: Situation) -> Option<Outcome> {
-        let (known, outcome) = self.shortcuts[situation.shortcut()];
-        (known == situation).then_some(outcome)
+    pub fn recall_quickly(&self, situation: Situation, incidents: Fingerprint) -> Option<Outcome> {
+        if incidents == Fingerprint::NONE {
+            let (known, outcome) = self.plain[situation.shortcut(Fingerprint::NONE)];
+            (known == situation).then_some(outcome)
+        } else {
+            let (known, outcome) = self.eventful[situation.shortcut(incidents)];
+            (known == (situation, incidents)).then_some(outcome)
+        }
     }
 
-    pub fn recall(&mut self, situation: Situation) -> Option<Outcome> {
-        let outcome = *self.outcomes.get(&situation)?;
-        self.shortcuts[situation.shortcut()] = (situation, outcome);
+    pub fn recall(&mut self, situation: Situation, incidents: Fingerprint) -> Option<Outcome> {
+        let outcome = *self.outcomes.get(&(situation, incidents))?;
+        match incidents {
+            Fingerprint::NONE => self.plain[situation.shortcut(incidents)] = (situation, outcome),
+            _ => self.eventful[situation.shortcut(incidents)] = ((situation, incidents), outcome),
+        }
         Some(outcome)
     }
 
-    pub fn remember(&mut self, situation: Situation, tally: Tally<WORDS>, charges: &[Charge], state: State) -> Outcome {
-        let outcome = Outcome { variant: self.variants.len() as u32, state };
-        self.outcomes.insert(situation, outcome);
-        let first = self.charges.len() as u32;
-        self.charges.extend_from_slice(charges);
-        let (path, charges) = (PathId(situation.run as u32), first..self.charges.len() as u32);
-        self.variants.push(Variant { tally, runs: 0, path, charges });
+    /// Adds the next variant.
+    pub fn remember(&mut self, situation: Situation, incidents: Fingerprint, state: State) -> Outcome {
+        let outcome = Outcome { variant: self.outcomes.len() as u32, state };
+        self.outcomes.insert((situation, incidents), outcome);
         outcome
     }
 
-    /// What one run of a variant adds to its instructions, besides what its path always does.
-    pub fn charges(&self, variant: &Variant) -> &[Charge] {
-        &self.charges[variant.charges.start as usize..variant.charges.end as usize]
-    }
-
     pub fn state(&mut self, summary: &[u64], lines_in_flight: u8) -> State {
-        let id = self.state_ids.get(summary).copied().unwrap_or_else(|| {
+        self.states.get(summary).copied().unwrap_or_else(|| {
+            let state = State((self.summaries.len() as u32) << 4 | u32::from(lines_in_flight));
             self.summaries.push(summary.into());
-            self.state_ids.insert(summary.into(), self.summaries.len() as u32 - 1);
-            self.summaries.len() as u32 - 1
-        });
-        State { id, lines_in_flight }
+            self.states.insert(summary.into(), state);
+            state
+        })
     }
 
     pub fn summary(&self, state: State) -> &[u64] {
-        &self.summaries[state.id as usize]
+        &self.summaries[state.0 as usize >> 4]
     }
 
     pub fn is_full(&self) -> bool {
-        self.variants.len().max(self.summaries.len()) >= MOST_VARIANTS
+        self.outcomes.len() >= MOST_VARIANTS
     }
 }

@@ -81,17 +81,13 @@ impl Memory {
         })
     }
 
-    pub fn has_l2(&self) -> bool {
-        self.l2.is_some()
-    }
-
-    pub fn has_micro_dtlb(&self) -> bool {
+    fn has_micro_dtlb(&self) -> bool {
         self.main_tlb.is_some()
     }
 
     /// What to add to the addresses of a process, so that it shares no line and no page with another.
     pub fn offset_for(process: u32) -> u64 {
-        u64::from(process) << 40
+        u64::from(process) << 36
     }
 
     pub fn code(&self, first: u64, last: u64) -> Code {
@@ -113,6 +109,10 @@ impl Memory {
             Touch::Hit => Found::empty(),
             Touch::Miss { .. } => Found::MICRO_MISS | self.translate(address, time),
         }
+    }
+
+    pub fn end_of_code_line(&self, address: u64) -> u64 {
+        self.icache.base_of(address) + self.icache.line()
     }
 
     /// Fetches a path's lines, if a quick look finds only hits.
@@ -163,16 +163,24 @@ impl Memory {
 
     #[inline(always)]
     fn use_line(&mut self, address: u64, is_store: bool, in_flight: usize, time: Time) -> (Found, u8) {
-        if self.dcache.use_quickly(address, self.dcache.line() - 1, is_store, time) {
-            return (Found::empty(), 0);
-        }
-        let base = self.dcache.base_of(address);
-        let Touch::Miss { written_back } = self.dcache.touch(address, is_store, time) else {
-            let age = (0..in_flight).position(|age| self.recent_fills[self.fills.wrapping_sub(age) % RING] == base);
-            let age = age.inspect(|_| self.dcache.hide(address));
-            return age.map_or((Found::empty(), 0), |age| (Found::BEHIND, age as u8));
+        let (base, mut age) = (self.dcache.base_of(address), None);
+        let mut is_behind = || {
+            age = (0..in_flight).position(|age| self.recent_fills[self.fills.wrapping_sub(age) % RING] == base);
+            age.is_some()
         };
-        self.dcache.hide(address);
+        if !self.dcache.use_hidden(address, is_store, time, &mut is_behind) {
+            if let Touch::Miss { written_back } = self.dcache.touch(address, is_store, time) {
+                return (self.replace_line(base, written_back), 0);
+            }
+            is_behind().then(|| self.dcache.hide(address));
+        }
+        age.map_or((Found::empty(), 0), |age| (Found::BEHIND, age as u8))
+    }
+
+    /// Brings in a line of data, which has just taken another's way.
+    #[inline(always)]
+    fn replace_line(&mut self, base: u64, written_back: Option<u64>) -> Found {
+        self.dcache.hide(base);
         self.fills += 1;
         self.recent_fills[self.fills % RING] = base;
         let mut found = self.fill(base, self.dcache.line());
@@ -181,7 +189,7 @@ impl Memory {
             found |= Found::WRITEBACK
                 | if self.l2.as_mut().is_none_or(to_memory) { Found::MEMORY_WRITE } else { Found::empty() };
         }
-        (found, 0)
+        found
     }
 
     /// Asks the main TLB.

@@ -5,7 +5,8 @@ use pwb_emu::arch::Condition;
 
 use super::fixed::is_fixed_up;
 use super::lanes::Lane;
-use super::memo::{Charge, Incident};
+use super::ledger::Charge;
+use super::lookup::Incident;
 use super::memory::Found;
 use super::pipeline::{Finding, Pipeline, Resolution};
 use super::timing::{Timed, Timing};

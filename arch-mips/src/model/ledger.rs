@@ -1,0 +1,199 @@
+//! Adds up the variants that have run, by calling context and by instruction.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::sync::mpsc::Receiver;
+
+use pwb_counters::books::{Books, Formula};
+use pwb_counters::call_stack::Link;
+use pwb_counters::profile::Scope;
+use pwb_counters::reader::{Linked, Record, Visitor, read_records, with_host_features};
+use pwb_counters::tally::Tally;
+use pwb_counters::trace::{Chunk, Notice, Path};
+use pwb_counters::{Event, InstructionId, Model, PathId, ThreadId};
+
+use super::fixed;
+use super::lanes::{FIXED_WORDS, HOT_WORDS, Lane, WORDS};
+use crate::decode::MipsDecoder;
+
+/// A count in one lane of one instruction.
+pub type Charge = (InstructionId, Lane, u64);
+
+/// The variants that the simulator first met in one chunk.
+#[derive(Default)]
+pub struct NewVariants {
+    /// They are numbered from zero, and the earlier ones do not run again.
+    pub replace_all: bool,
+    /// What one run of each adds to its instructions, besides what its path always does.
+    pub charges: Vec<Charge>,
+    /// Each one's path, and where its charges end.
+    ends: Vec<(PathId, usize)>,
+}
+
+impl NewVariants {
+    /// Makes the next variant of the charges since the last.
+    pub fn finish_variant(&mut self, path: PathId) {
+        self.ends.push((path, self.charges.len()));
+    }
+}
+
+#[repr(C, align(64))]
+struct Variant {
+    /// What a run adds to its context in the lanes that most runs keep to, unless that is too much for a tally.
+    tally: Tally<HOT_WORDS>,
+    link: Link,
+    /// Since the last settlement. Zero also means that it is not on the list of those to settle.
+    runs: Cell<u64>,
+    path: PathId,
+    charges: Range<u32>,
+    /// The charges from here on are not in the tally.
+    first_untallied: u32,
+}
+
+impl Linked for Variant {
+    #[inline(always)]
+    fn link(&self) -> &Link {
+        &self.link
+    }
+}
+
+pub struct Ledger {
+    variants: Vec<Variant>,
+    accounts: Accounts,
+    /// By [`PathId`], with what each always counts once it has run.
+    paths: Vec<(Path, Option<Tally<FIXED_WORDS>>)>,
+    decoder: MipsDecoder,
+    simulator: Receiver<NewVariants>,
+}
+
+/// What the loop changes.
+struct Accounts {
+    books: Books<WORDS>,
+    charges: Vec<Charge>,
+    /// The variants that have run since the last settlement.
+    unsettled: Vec<PathId>,
+}
+
+impl Ledger {
+    pub fn new(formulas: Vec<Formula>, decoder: MipsDecoder, simulator: Receiver<NewVariants>) -> Self {
+        let accounts = Accounts { books: Books::new(formulas), charges: Vec::new(), unsettled: Vec::new() };
+        Self { variants: Vec::new(), accounts, paths: Vec::new(), decoder, simulator }
+    }
+
+    fn add_variants(&mut self, mut new: NewVariants) {
+        if new.replace_all {
+            self.settle();
+            self.variants.clear();
+            self.accounts.charges.clear();
+        }
+        let (base, mut start) = (self.accounts.charges.len(), 0);
+        for &(id, end) in &new.ends {
+            let (path, fixed) = &mut self.paths[id.index()];
+            let fixed = fixed.get_or_insert_with(|| {
+                let mut tally = Tally::default();
+                fixed::count(self.decoder, path, |_, lane| tally.add(lane as usize, 1));
+                tally
+            });
+            let mut tally = Tally::<HOT_WORDS>::default();
+            tally.0[..FIXED_WORDS].copy_from_slice(&fixed.0);
+            let mut tallied = start;
+            for index in start..end {
+                let (_, lane, count) = new.charges[index];
+                if tally.try_add(lane as usize, count) {
+                    new.charges.swap(tallied, index);
+                    tallied += 1;
+                }
+            }
+            let [first, first_untallied, last] = [start, tallied, end].map(|index| (base + index) as u32);
+            let (link, runs) = (Link::new(path), Cell::new(0));
+            self.variants.push(Variant { tally, link, runs, path: id, charges: first..last, first_untallied });
+            start = end;
+        }
+        self.accounts.charges.append(&mut new.charges);
+    }
+
+    /// Reads records up to the end or the next notice, and returns the rest.
+    fn read_records<'a>(&mut self, words: &'a [u64]) -> &'a [u64] {
+        with_host_features(
+            #[inline(always)]
+            || read_records(words, &self.variants, &mut self.accounts),
+        )
+    }
+
+    /// Hands the variants' counts to the current thread's instructions.
+    fn settle(&mut self) {
+        let Accounts { books, charges, unsettled } = &mut self.accounts;
+        for id in unsettled.drain(..) {
+            let variant = &self.variants[id.index()];
+            let runs = variant.runs.take();
+            books.settle_runs(variant.path, runs, &variant.tally.first::<FIXED_WORDS>());
+            for &(instruction, lane, count) in &charges[variant.charges.start as usize..variant.charges.end as usize] {
+                books.settle(instruction, lane as usize, runs * count);
+            }
+        }
+    }
+}
+
+impl Visitor<Variant, WORDS> for Accounts {
+    #[inline(always)]
+    fn books(&mut self) -> &mut Books<WORDS> {
+        &mut self.books
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, variant: &Variant, record: Record) {
+        if variant.runs.replace(variant.runs.get() + 1) == 0 {
+            self.note_unsettled(record.path());
+        }
+        self.books.add_to_context(&variant.tally);
+        if variant.first_untallied < variant.charges.end {
+            for &(_, lane, count) in &self.charges[variant.first_untallied as usize..variant.charges.end as usize] {
+                self.books.add_to_context_lane(lane as usize, count);
+            }
+        }
+    }
+}
+
+impl Accounts {
+    #[cold]
+    #[inline(never)]
+    fn note_unsettled(&mut self, variant: PathId) {
+        self.unsettled.push(variant);
+    }
+}
+
+impl Model for Ledger {
+    fn events(&self) -> Vec<Event> {
+        self.accounts.books.events()
+    }
+
+    fn consume(&mut self, chunk: &mut Chunk) {
+        self.paths.extend(chunk.paths.drain(..).map(|path| (path, None)));
+        self.add_variants(self.simulator.try_recv().expect("the simulator has seen the chunk"));
+        let mut words = self.read_records(chunk.words());
+        for &notice in &chunk.notices {
+            if let Notice::Switch(_) = notice {
+                self.settle();
+            }
+            self.accounts.books.notice(notice);
+            words = self.read_records(&words[1..]);
+        }
+    }
+
+    fn count(&mut self, event: usize, thread: Option<ThreadId>) -> u64 {
+        self.settle();
+        self.accounts.books.count(event, thread)
+    }
+
+    fn call_sites(&self, thread: ThreadId) -> Vec<InstructionId> {
+        self.accounts.books.call_sites(thread)
+    }
+
+    fn finish(mut self: Box<Self>) -> Vec<Scope> {
+        self.settle();
+        let count = |id: PathId, add: &mut dyn FnMut(InstructionId, usize)| {
+            fixed::count(self.decoder, &self.paths[id.index()].0, |instruction, lane| add(instruction, lane as usize));
+        };
+        self.accounts.books.close(count)
+    }
+}
