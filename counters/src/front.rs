@@ -271,8 +271,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use std::cell::Cell;
-
     use crate::cache::Cache;
 
     proptest! {
