@@ -45,7 +45,7 @@ fn encodings() -> impl Iterator<Item = (u16, u16)> {
 }
 
 fn words(text: &str) -> Vec<String> {
-    text.split([' ', '\t', ',', '$', '(', ')']).filter(|word| !word.is_empty()).map(String::from).collect()
+    text.replace('$', "").split([' ', '\t', ',', '(', ')']).filter(|word| !word.is_empty()).map(String::from).collect()
 }
 
 static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(|| {
@@ -70,8 +70,8 @@ static SAMPLES: LazyLock<Vec<Sample>> = LazyLock::new(|| {
     encodings().zip((BASE..).step_by(4)).map(sample).collect()
 });
 
-/// What objdump prints for no instruction, and two that only GNU's tools and simulator ever knew.
-const RESERVED: [&str; 4] = [".short", "extend", "entry", "exit"];
+/// What objdump prints for no instruction, a chip designer's own macros, and two that only GNU's tools ever knew.
+const RESERVED: [&str; 5] = [".short", "extend", "asmacro", "entry", "exit"];
 
 /// Undoes objdump's shorthands and its ways with numbers.
 fn normalise(text: &str) -> Vec<String> {
@@ -83,6 +83,7 @@ fn normalise(text: &str) -> Vec<String> {
     match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["move", "zero", "s0"] => words = vec!["nop".into()],
         ["neg" | "not", same] => words.push(same.into()),
+        ["sll" | "srl" | "sra" | "addu" | "subu", same, _] => words.insert(1, same.into()),
         ["div" | "divu", "zero", _, _] => drop(words.remove(1)),
         ["break" | "sdbbp"] => words.push("0".into()),
         ["break" | "sdbbp", code] => words[1] = u8::from_str_radix(&code[2..], 16).unwrap().to_string(),
