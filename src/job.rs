@@ -68,9 +68,17 @@ pub struct Job {
     #[arg(long, help_heading = "The guest's world")]
     inherit_env: bool,
 
-    /// Vary the guest's random bytes
+    /// Vary the thread schedule and the guest's random bytes
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = "The guest's world")]
     seed: u64,
+
+    /// How many processors the guest is told it has; the core stays the same [default: its hardware threads]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=64), help_heading = "The guest's world")]
+    cpus: Option<u32>,
+
+    /// Stop each thread after exactly this many instructions, even if no other waits
+    #[arg(long, hide = true, value_parser = clap::value_parser!(u64).range(1..))]
+    turn: Option<u64>,
 
     /// Let the standard streams look like a terminal instead of pipes
     #[arg(long, help_heading = "The guest's world")]
@@ -171,6 +179,8 @@ impl Job {
             sysroot: self.sysroot.clone(),
             root: self.root.clone(),
             seed: self.seed,
+            cpus: self.cpus,
+            turn: self.turn,
             tty: self.tty,
             confine: self.confine.clone(),
             allow_write: self.allow_write.clone(),
@@ -220,7 +230,8 @@ impl Job {
             (setting.key, value)
         });
         let others = [("core", chip.core.name.to_owned()), ("seed", self.seed.to_string())];
-        settings.chain(others).map(|(key, value)| (key.to_owned(), Param::parse(&value))).collect()
+        let cpus = self.cpus.map(|cpus| ("cpus", cpus.to_string()));
+        settings.chain(others).chain(cpus).map(|(key, value)| (key.to_owned(), Param::parse(&value))).collect()
     }
 
     /// Sorted, so that the order of options changes no address.

@@ -22,6 +22,10 @@ pub enum Register {
     FloatControl,
     /// MIPS: Status.FR, which is 1 for 64-bit floating-point registers.
     WideFloat,
+    /// MIPS: writing it makes the next `sc` fail, as a return from the kernel does.
+    Link,
+    /// x86: one of the 64 words that `fxsave` writes.
+    FloatImage(u8),
     /// x86: EFLAGS. Only the bits that user code may change can be written.
     Flags,
     /// x86: the base of a segment, by its number in the instruction encoding (4 is FS, 5 is GS).

@@ -179,6 +179,11 @@ impl Machine {
         &mut self.threads[thread.index()].alarm
     }
 
+    /// What a context has not run of its slice.
+    pub fn slice_left(&self, context: usize) -> u64 {
+        self.contexts[context].slice.max(0) as u64
+    }
+
     /// The instructions that all threads have run. Unlike the time, this is known without waiting for the model.
     pub fn instructions(&self) -> u64 {
         self.instructions
@@ -192,6 +197,12 @@ impl Machine {
     /// The part of [`Self::now`] in which the processor was not idle.
     pub fn busy_time(&mut self) -> Duration {
         let cycles = self.model().cycles();
+        self.time_of(cycles)
+    }
+
+    /// The time that is counted as one thread's.
+    pub fn thread_time(&mut self, thread: ThreadId) -> Duration {
+        let cycles = self.model().count(0, Some(thread));
         self.time_of(cycles)
     }
 

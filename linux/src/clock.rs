@@ -1,8 +1,11 @@
-//! The guest's calendar, which starts at the same moment in every run.
+//! The guest's clocks. Its calendar starts at the same moment in every run.
 
 use std::time::Duration;
 
+use pwb_counters::ThreadId;
 use pwb_emu::Machine;
+
+use crate::kernel::Kernel;
 
 /// The start of 2030: later than the files that a guest will meet, so that none seems to come from the future, and
 /// early enough for a 32-bit `time_t`.
@@ -22,6 +25,32 @@ impl Timestamp {
     pub const fn after_start(elapsed: Duration) -> Self {
         let time = EPOCH.saturating_add(elapsed);
         Self { seconds: time.as_secs() as i64, nanoseconds: time.subsec_nanos() }
+    }
+}
+
+/// What a clock counts.
+#[derive(Clone, Copy)]
+pub enum Base {
+    Calendar,
+    Start,
+    /// The CPU time of the process with this id.
+    Process(u32),
+    Thread(ThreadId),
+}
+
+impl Base {
+    pub fn is_cpu_time(self) -> bool {
+        matches!(self, Self::Process(_) | Self::Thread(_))
+    }
+
+    pub fn read(self, kernel: &mut Kernel, machine: &mut Machine) -> Duration {
+        match self {
+            Self::Calendar => kernel.clock.elapsed(machine).saturating_add(EPOCH),
+            Self::Start => kernel.clock.elapsed(machine),
+            Self::Process(pid) if kernel.tasks.get_process(pid).is_none() => Duration::ZERO,
+            Self::Process(pid) => kernel.tasks.process(pid).cpu_time(machine),
+            Self::Thread(thread) => machine.thread_time(thread),
+        }
     }
 }
 

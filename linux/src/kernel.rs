@@ -1,5 +1,6 @@
 //! The kernel: it starts the program, lets it run, and answers whenever it stops.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use pwb_counters::ThreadId;
@@ -7,19 +8,25 @@ use pwb_emu::{Halt, Machine, Stop};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::abi::Abi;
-use crate::abi::generic::SIGKILL;
 use crate::address_space::AddressSpace;
+use crate::alarms::{Alarms, Purpose};
 use crate::call::{Call, Failure, Reply};
 use crate::clock::Clock;
 use crate::file::{Console, Descriptors};
 use crate::fs::FileSystem;
+use crate::futex::Futexes;
+use crate::idle::GRACE;
+use crate::loader;
 use crate::notices::Notices;
 use crate::options::{Options, StartError};
 use crate::perf::Perf;
-use crate::process::{FIRST_PID, Process, Tasks};
-use crate::signal::Signal;
-use crate::wait::{Wait, Woken};
-use crate::{loader, syscalls};
+use crate::process::{Process, Thread};
+use crate::scheduler::Scheduler;
+use crate::tasks::Tasks;
+use crate::wait::{WaitQueue, Woken};
+
+/// The instructions between two looks at standard input, while one thread waits for it and others run.
+const GLANCE_GAP: u64 = 1 << 22;
 
 /// How a run went.
 #[derive(Debug)]
@@ -63,7 +70,19 @@ pub struct Kernel {
     pub(crate) notices: Notices,
     pub(crate) woken: Woken,
     pub(crate) perf: Perf,
-    main: ThreadId,
+    pub(crate) scheduler: Scheduler,
+    pub(crate) alarms: Alarms,
+    pub(crate) futexes: Futexes,
+    /// The calls that wait for pwb's standard input.
+    pub(crate) input: Rc<WaitQueue>,
+    /// The count of instructions at which to look for that input next, while other threads run.
+    next_glance: u64,
+    /// The thread that stopped last.
+    pub(crate) last_thread: ThreadId,
+    /// How the first process ended, if it has.
+    pub(crate) end: Option<End>,
+    /// What is left of [`GRACE`].
+    pub(crate) grace: Duration,
 }
 
 impl Kernel {
@@ -82,9 +101,12 @@ impl Kernel {
         let console = Console::new(abi, options.tty);
         let descriptors = Descriptors::starting_with(console.streams());
         let space = machine.memory().create_space();
-        let main = machine.create_thread(space, None, FIRST_PID, FIRST_PID);
         let mut tasks = Tasks::default();
-        tasks.add_process(Process::first(AddressSpace::new(space, abi), descriptors, working_folder, program), main);
+        let (pid, mut scheduler) = (tasks.new_id(), Scheduler::new(machine, &options));
+        let main = machine.create_thread(space, None, pid, pid);
+        tasks.add_process(Process::first(AddressSpace::new(space, abi), descriptors, working_folder, program));
+        tasks.add_thread(main, Thread { pid, tid: pid, ..Thread::default() });
+        scheduler.add(main, scheduler.all_cpus());
 
         let random = blake3::Hasher::new().update(&options.seed.to_le_bytes()).finalize_xof();
         let notices = Notices::new(notify);
@@ -98,7 +120,14 @@ impl Kernel {
             notices,
             woken: Woken::default(),
             perf: Perf::default(),
-            main,
+            scheduler,
+            alarms: Alarms::default(),
+            futexes: Futexes::default(),
+            input: Rc::default(),
+            next_glance: 0,
+            last_thread: main,
+            end: None,
+            grace: GRACE,
         };
         loader::load(&mut Call::new(&mut kernel, machine, main), &options)?;
         Ok(kernel)
@@ -106,29 +135,14 @@ impl Kernel {
 
     /// Runs the program to its end.
     pub fn run(mut self, machine: &mut Machine) -> Outcome {
-        machine.assign(0, Some(self.main), u64::MAX);
         let end = loop {
-            let (thread, stop) = machine.run();
-            let handled = match stop {
-                Stop::Syscall => self.serve(machine, thread),
-                Stop::SliceEnded => {
-                    machine.assign(0, Some(thread), u64::MAX);
-                    Ok(())
-                }
-                Stop::Alarm => {
-                    self.perf.end_turn(machine, thread);
-                    Ok(())
-                }
-                Stop::Notices(lines) => {
-                    lines.into_iter().for_each(|line| self.notices.give(line));
-                    Ok(())
-                }
-                Stop::Fault(fault) => Err(Call::new(&mut self, machine, thread).take_fault(fault)),
-                Stop::Halt(halt) => Err(Failure::Halted(halt)),
-            };
-            match handled {
+            match self.step(machine) {
                 Err(Failure::Ended(end)) => break end,
-                Err(Failure::Halted(halt)) => break End::Halted { halt, backtrace: machine.backtrace(thread) },
+                Err(Failure::Halted(halt)) => {
+                    let last = Some(self.last_thread).filter(|&thread| self.tasks.get(thread).is_some());
+                    let thread = last.or(self.tasks.thread_ids().next()).unwrap_or(self.last_thread);
+                    break End::Halted { halt, backtrace: machine.backtrace(thread) };
+                }
                 _ => {}
             }
         };
@@ -142,35 +156,74 @@ impl Kernel {
         Outcome { end, inputs: self.fs.inputs.into_list().chain(self.console.input_hash()).collect() }
     }
 
-    /// Makes the system call that `thread` asks for, again and again while it is blocked.
-    fn serve(&mut self, machine: &mut Machine, thread: ThreadId) -> Reply<()> {
-        loop {
-            let mut call = Call::new(self, machine, thread);
-            let result = match syscalls::dispatch(&mut call) {
-                Ok(value) => Ok(value),
-                Err(Failure::Error(error)) => Err(error),
-                Err(Failure::Blocked) => {
-                    idle(&mut call)?;
-                    continue;
-                }
-                Err(end) => return Err(end),
-            };
-            let thread = call.thread();
-            (thread.deadline, thread.wait) = (None, Wait::default());
-            thread.signals.blocked = thread.signals.usual_mask.take().unwrap_or(thread.signals.blocked);
-            call.finish(result);
-            return call.take_signals();
+    /// Attends to one thread, rings the alarms, or runs guest code until it needs the kernel.
+    fn step(&mut self, machine: &mut Machine) -> Reply<()> {
+        let woken = self.woken.borrow_mut().pop_front();
+        if let Some(thread) = woken {
+            if self.tasks.get(thread).is_some() {
+                self.serve(machine, thread, |call| {
+                    call.check_halt()?;
+                    if call.thread().wait.is_blocked && !call.is_held() { call.attempt() } else { Ok(()) }
+                })?;
+            }
+            return Ok(());
+        }
+        let glance =
+            if self.input.is_watched() { self.next_glance.saturating_sub(machine.instructions()) } else { u64::MAX };
+        match (self.alarms.gap(machine), glance) {
+            (0, _) => self.ring_alarms(machine),
+            (_, 0) => {
+                self.next_glance = machine.instructions() + GLANCE_GAP;
+                self.wait_for_input(machine, Duration::ZERO)?;
+            }
+            (gap, _) if self.scheduler.dispatch(machine, gap.min(glance)) => self.run_guests(machine)?,
+            _ => self.idle(machine)?,
+        }
+        Ok(())
+    }
+
+    fn run_guests(&mut self, machine: &mut Machine) -> Reply<()> {
+        let (thread, stop) = machine.run();
+        self.scheduler.account(machine);
+        self.last_thread = thread;
+        match stop {
+            Stop::Syscall => self.serve(machine, thread, |call| call.attempt())?,
+            Stop::Fault(fault) => self.serve(machine, thread, |call| call.take_fault(fault))?,
+            Stop::SliceEnded => {}
+            Stop::Alarm => self.perf.end_turn(machine, thread),
+            Stop::Notices(lines) => lines.into_iter().for_each(|line| self.notices.give(line)),
+            Stop::Halt(halt) => return Err(Failure::Halted(halt)),
+        }
+        Ok(())
+    }
+
+    /// Does some work for a thread, gives it its signals, and then lets it run if it can.
+    fn serve(
+        &mut self,
+        machine: &mut Machine,
+        thread: ThreadId,
+        work: impl FnOnce(&mut Call) -> Reply<()>,
+    ) -> Reply<()> {
+        let mut call = Call::new(self, machine, thread);
+        match work(&mut call).and_then(|()| call.take_signals()) {
+            Ok(()) if call.thread().wait.is_blocked || call.is_held() => self.scheduler.withdraw(thread),
+            Ok(()) => {
+                call.thread().signals.restore_mask();
+                self.scheduler.admit(thread);
+            }
+            Err(Failure::Ended(end)) => call.exit_process(end),
+            Err(Failure::ThreadEnded(status)) => call.exit_thread(status),
+            Err(halt) => return Err(halt),
+        }
+        Ok(())
+    }
+
+    pub(crate) fn ring_alarms(&mut self, machine: &mut Machine) {
+        for purpose in self.alarms.take_due(machine) {
+            match purpose {
+                Purpose::Wake(thread) => self.woken.borrow_mut().push_back(thread),
+                Purpose::Timer(pid, timer) => self.check_timer(machine, pid, timer),
+            }
         }
     }
-}
-
-/// Passes the time until a blocked call may get further. That takes no time on the host unless it waits for input.
-fn idle(call: &mut Call) -> Reply<()> {
-    let timeout = call.thread().wait.wake_time.take().map(|deadline| deadline.saturating_sub(call.now()));
-    if call.kernel.console.take_awaited() && Console::wait_for_input(call, timeout.unwrap_or(Duration::MAX))? {
-        return Ok(());
-    }
-    let timeout = timeout.ok_or_else(|| call.die(Signal(SIGKILL), "it waits for something that can never happen"))?;
-    call.machine.idle(timeout);
-    call.check_halt()
 }

@@ -6,18 +6,25 @@
 
 pub mod abi;
 mod address_space;
+mod alarms;
 mod call;
 mod clock;
+mod exit;
 mod file;
 mod fs;
+mod futex;
+mod idle;
 mod kernel;
 mod loader;
 mod notices;
 mod options;
 mod perf;
 mod process;
+mod scheduler;
 mod signal;
 mod syscalls;
+mod tasks;
+mod timer;
 mod wait;
 
 pub use abi::Abi;

@@ -22,8 +22,12 @@ pub struct Options {
     pub sysroot: Option<PathBuf>,
     /// It sees this folder as `/`, and what it changes there is thrown away.
     pub root: Option<PathBuf>,
-    /// Chooses its random bytes.
+    /// Chooses its random bytes and its schedule.
     pub seed: u64,
+    /// How many processors it sees, from 1 to 64, if not one for each hardware context.
+    pub cpus: Option<u32>,
+    /// The instructions in every turn of a thread, if the seed is not to choose them.
+    pub turn: Option<u64>,
     /// The standard streams look like a terminal, not like pipes.
     pub tty: bool,
     /// It may read only this folder and the sysroot.

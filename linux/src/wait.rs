@@ -15,9 +15,11 @@ use std::time::Duration;
 use pwb_counters::ThreadId;
 use rustix::io::Errno;
 
-use crate::call::{Call, Failure, Reply, require};
+use crate::alarms::{Purpose, Timeline};
+use crate::call::{Call, Failure, Reply};
 use crate::file::PipeEnd;
 use crate::signal::SignalSet;
+use crate::syscalls;
 
 /// Something that wants to hear of a change.
 pub trait Watcher {
@@ -39,6 +41,10 @@ impl WaitQueue {
         watchers.push(watcher);
     }
 
+    pub fn is_watched(&self) -> bool {
+        self.0.borrow().iter().any(|watcher| watcher.strong_count() > 0)
+    }
+
     /// Needs no kernel, so a destructor may call it.
     pub fn wake(&self) {
         self.0.borrow_mut().retain(|watcher| watcher.strong_count() > 0);
@@ -47,7 +53,7 @@ impl WaitQueue {
     }
 }
 
-/// The threads that have been woken since the scheduler last looked.
+/// The threads that the kernel has to attend to: they have been woken, or have got a signal.
 pub type Woken = Rc<RefCell<VecDeque<ThreadId>>>;
 
 /// One attempt at a call that may block.
@@ -68,6 +74,10 @@ impl Watcher for Sleeper {
 /// What the kernel remembers of the call that a thread is in.
 #[derive(Default)]
 pub struct Wait {
+    /// An attempt has been made already.
+    pub is_blocked: bool,
+    /// It starts over after a handler even without `SA_RESTART`.
+    pub always_restarts: bool,
     /// What the latest attempt put in the queues.
     pub sleeper: Option<Rc<Sleeper>>,
     /// When the latest attempt wants the next.
@@ -103,6 +113,14 @@ impl Call<'_> {
     /// Blocks until `timeout` has passed since the call was first made, or without one for good. Fails with `EINTR`
     /// if a signal comes first.
     pub fn wait_out(&mut self, timeout: Option<Duration>) -> Reply<()> {
+        match self.block_for(timeout) {
+            Err(Failure::Blocked) if self.is_interrupted() => Err(Errno::INTR.into()),
+            result => result,
+        }
+    }
+
+    /// The same for a call that may start over after a signal.
+    pub fn block_for(&mut self, timeout: Option<Duration>) -> Reply<()> {
         const FOREVER: Duration = Duration::from_secs(1 << 32);
         match timeout.filter(|&timeout| timeout < FOREVER) {
             None => {}
@@ -116,8 +134,57 @@ impl Call<'_> {
                 self.wake_at(deadline);
             }
         }
-        require(!self.is_interrupted(), Errno::INTR)?;
         Err(Failure::Blocked)
+    }
+
+    /// Makes the call that the caller's registers describe, for the first time or again.
+    pub fn attempt(&mut self) -> Reply<()> {
+        self.forget_attempt();
+        let reply = syscalls::dispatch(self);
+        let awaits_input = self.kernel.console.take_awaited();
+        let result = match reply {
+            Ok(value) => Some(Ok(value)),
+            Err(Failure::Error(error)) => Some(Err(error)),
+            Err(Failure::Diverted) => None,
+            Err(Failure::Blocked) => {
+                if awaits_input {
+                    self.wait_on(&self.kernel.input.clone());
+                }
+                self.thread().wait.is_blocked = true;
+                if let Some(time) = self.thread().wait.wake_time {
+                    self.kernel.alarms.set(Timeline::Elapsed, time, Purpose::Wake(self.caller));
+                }
+                return Ok(());
+            }
+            Err(end) => return Err(end),
+        };
+        self.leave_call();
+        // A handler that has interrupted the call still runs under the call's mask.
+        if result != Some(Err(Errno::INTR)) {
+            self.thread().signals.restore_mask();
+        }
+        result.into_iter().for_each(|result| self.finish(result));
+        Ok(())
+    }
+
+    fn forget_attempt(&mut self) {
+        self.thread().wait.sleeper = None;
+        if let Some(time) = self.thread().wait.wake_time.take() {
+            self.kernel.alarms.cancel(Timeline::Elapsed, time, Purpose::Wake(self.caller));
+        }
+    }
+
+    /// Takes the caller out of everything that its call waits for.
+    pub fn leave_call(&mut self) {
+        self.forget_attempt();
+        self.kernel.futexes.remove(self.caller);
+        let thread = self.thread();
+        (thread.deadline, thread.wait) = (None, Wait::default());
+    }
+
+    /// Whether the caller is kept from running, and from all signals but `SIGKILL`.
+    pub fn is_held(&mut self) -> bool {
+        self.thread().awaits_vfork || self.process().is_stopped
     }
 
     /// A count, such as of bytes written, that starts at 0 and lasts from one attempt at the call to the next.

@@ -1,6 +1,7 @@
 //! The o32 interface to Linux, from the kernel's headers in `arch/mips/include/uapi/asm`.
 
 mod constants;
+mod signals;
 mod structures;
 
 use pwb_counters::Isa;
@@ -33,5 +34,6 @@ const fn o32(isa: Isa, debian_name: &'static str, multiarch: &'static str) -> Ab
         platform: Platform { machine: "mips", name: None, capabilities: 0, debian_name, multiarch },
         constants: constants::CONSTANTS,
         structures: structures::STRUCTURES,
+        signals: signals::SIGNALS,
     }
 }

@@ -1,5 +1,7 @@
 //! The i386 and x86-64 interfaces to Linux, from the kernel's headers in `arch/x86/include/uapi/asm`.
 
+mod float_state;
+mod signals;
 mod structures;
 
 use pwb_counters::Isa;
@@ -20,6 +22,7 @@ static I386: Abi = Abi {
     platform: platform("i686", "i386", "i386-linux-gnu"),
     constants: constants(u32::MAX as u64),
     structures: structures::I386,
+    signals: signals::I386,
 };
 
 static X86_64: Abi = Abi {
@@ -31,6 +34,7 @@ static X86_64: Abi = Abi {
     platform: platform("x86_64", "amd64", "x86_64-linux-gnu"),
     constants: constants(u64::MAX),
     structures: structures::X86_64,
+    signals: signals::X86_64,
 };
 
 const fn convention(arguments: &'static [pwb_emu::Register]) -> Convention {

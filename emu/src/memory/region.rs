@@ -105,6 +105,11 @@ impl Region {
         self.shared().is_none_or(|shared| shared.may_write)
     }
 
+    /// For a shared region, a name for the byte at `address` that is the same in every mapping of it.
+    pub fn shared_location(&self, address: u64) -> Option<(usize, u64)> {
+        Some((Rc::as_ptr(&self.shared()?.cache) as usize, self.offset_of(address)))
+    }
+
     pub(super) fn shared(&self) -> Option<&SharedPages> {
         if let Backing::Shared(shared) = &self.backing { Some(shared) } else { None }
     }

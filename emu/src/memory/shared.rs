@@ -79,7 +79,7 @@ impl PageCache {
 pub struct SharedPages {
     pub(super) file: Option<Rc<MappedFile>>,
     pub(super) may_write: bool,
-    cache: Rc<PageCache>,
+    pub(super) cache: Rc<PageCache>,
 }
 
 impl SharedPages {

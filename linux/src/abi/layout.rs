@@ -1,5 +1,7 @@
 //! Structures in guest memory.
 
+use pwb_counters::Isa;
+
 /// A member of a structure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "the names follow those of the C members")]
@@ -39,6 +41,9 @@ pub enum Field {
     // sigaction and stack_t
     Handler,
     Restorer,
+    // siginfo_t
+    Signal,
+    Code,
 }
 
 /// The members of a structure in order, each with its size in bytes. Padding is listed too.
@@ -60,11 +65,25 @@ impl Layout {
 
 /// Turns integers into bytes and back, in a guest's byte order.
 #[derive(Clone, Copy)]
-pub(crate) struct Encoding {
+pub struct Encoding {
+    /// The most significant byte comes first.
     pub big_endian: bool,
 }
 
 impl Encoding {
+    /// That of an instruction set.
+    pub fn of(isa: Isa) -> Self {
+        Self { big_endian: isa.is_big_endian() }
+    }
+
+    /// Fills `bytes` with the low bytes of `value`.
+    pub fn store(self, bytes: &mut [u8], value: u64) {
+        bytes.copy_from_slice(&value.to_le_bytes()[..bytes.len()]);
+        if self.big_endian {
+            bytes.reverse();
+        }
+    }
+
     /// Appends the low `size` bytes of `value`.
     pub fn push(self, bytes: &mut Vec<u8>, size: usize, value: u64) {
         if self.big_endian {
@@ -74,23 +93,24 @@ impl Encoding {
         }
     }
 
-    pub fn integers(self, size: usize, values: &[u64]) -> Vec<u8> {
+    pub(crate) fn integers(self, size: usize, values: &[u64]) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(size * values.len());
         values.iter().for_each(|&value| self.push(&mut bytes, size, value));
         bytes
     }
 
+    /// The integer in up to eight bytes.
     pub fn unsigned(self, bytes: &[u8]) -> u64 {
         let append = |value: u64, &byte: &u8| value << 8 | u64::from(byte);
         if self.big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rfold(0, append) }
     }
 
-    pub fn signed(self, bytes: &[u8]) -> i64 {
+    pub(crate) fn signed(self, bytes: &[u8]) -> i64 {
         let unused = 64 - 8 * bytes.len() as u32;
         (self.unsigned(bytes) as i64).wrapping_shl(unused).wrapping_shr(unused)
     }
 
-    pub fn structure(self, layout: Layout, value: impl Fn(Field) -> u64) -> Vec<u8> {
+    pub(crate) fn structure(self, layout: Layout, value: impl Fn(Field) -> u64) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(layout.size());
         for &(field, size) in layout.0 {
             match field {

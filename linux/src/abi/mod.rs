@@ -2,12 +2,13 @@
 //!
 //! The kernel works with the numbers in [`generic`], which are also x86's. An ABI lists where it departs from them.
 
+mod frames;
 pub mod generic;
 mod layout;
 mod renumbering;
 
-pub(crate) use layout::Encoding;
-pub use layout::{Field, Layout};
+pub use frames::{Delivery, Interrupted, Restored, Signals};
+pub use layout::{Encoding, Field, Layout};
 use pwb_counters::Isa;
 use pwb_emu::Register;
 pub use renumbering::Renumbering;
@@ -30,6 +31,8 @@ pub struct Abi {
     pub constants: Constants,
     /// The structures.
     pub structures: Structures,
+    /// How signals are delivered.
+    pub signals: Signals,
 }
 
 /// A column of the table of system calls.
@@ -153,7 +156,7 @@ impl Abi {
     }
 
     pub(crate) fn encoding(&self) -> Encoding {
-        Encoding { big_endian: self.isa.is_big_endian() }
+        Encoding::of(self.isa)
     }
 
     pub(crate) fn error_number(&self, error: Errno) -> u32 {

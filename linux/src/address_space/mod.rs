@@ -82,7 +82,8 @@ impl AddressSpace {
     }
 
     pub fn clear(&mut self, memory: &mut Memory) {
-        self.unmap(memory, 0..self.stack.end);
+        // The code that returns from signal handlers is above the stack.
+        self.unmap(memory, 0..self.stack.end + PAGE_SIZE);
     }
 
     /// Moves a range that is wholly mapped.

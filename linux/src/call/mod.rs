@@ -31,6 +31,10 @@ pub enum Failure {
     Halted(Halt),
     /// The process is over.
     Ended(End),
+    /// The thread is over, with this status.
+    ThreadEnded(u8),
+    /// The thread goes on somewhere else, and all its registers are set.
+    Diverted,
 }
 
 /// What a system call, or a step of one, comes to.

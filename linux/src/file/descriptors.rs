@@ -13,7 +13,7 @@ pub struct Descriptor {
     pub close_on_exec: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Descriptors(Vec<Option<Descriptor>>);
 
 impl Descriptors {
@@ -40,6 +40,10 @@ impl Descriptors {
 
     pub fn close(&mut self, fd: Fd) -> Result<(), Errno> {
         self.0.get_mut(fd.0 as usize).and_then(Option::take).map(drop).ok_or(Errno::BADF)
+    }
+
+    pub fn close_for_exec(&mut self) {
+        self.0.iter_mut().for_each(|slot| drop(slot.take_if(|descriptor| descriptor.close_on_exec)));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Fd, &Rc<OpenFile>)> {

@@ -3,6 +3,7 @@
 mod libraries;
 mod stack;
 
+use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -109,37 +110,64 @@ impl Image {
     }
 }
 
-/// Fills the caller's empty address space, and points its registers at the first instruction.
+/// What a program is started with.
+pub struct Command {
+    /// The path by which it was asked for.
+    pub name: OsString,
+    pub args: Vec<OsString>,
+    pub env: Vec<OsString>,
+}
+
+/// A program and its loader, checked as far as they can be without an address space.
+pub struct Executable {
+    program: Image,
+    interpreter: Option<Image>,
+}
+
+/// Starts the first program of a run.
 pub fn load(call: &mut Call, options: &Options) -> Result<(), StartError> {
     let file = open(call, Path::new("/proc/self/exe"));
-    let mut program = Image::new(call, options.program.clone(), file)?;
-    let mut interpreter = program.interpreter(call)?;
-    if let Some(interpreter) = &interpreter {
-        libraries::check(call, &program, interpreter, &options.env)?;
+    let executable = Executable::new(call, options.program.clone(), file)?;
+    if let Some(interpreter) = &executable.interpreter {
+        libraries::check(call, &executable.program, interpreter, &options.env)?;
+    }
+    let name = options.args.first().cloned().unwrap_or_default();
+    executable.start(call, &Command { name, args: options.args.clone(), env: options.env.clone() })
+}
+
+impl Executable {
+    pub fn new(call: &mut Call, path: PathBuf, file: io::Result<Rc<MappedFile>>) -> Result<Self, StartError> {
+        let program = Image::new(call, path, file)?;
+        Ok(Self { interpreter: program.interpreter(call)?, program })
     }
 
-    let alignment = program.program.segments.iter().map(|segment| segment.align).fold(PAGE_SIZE, u64::max);
-    let end = program.map(call, Some(call.abi.addresses.program.next_multiple_of(alignment)))?;
-    let mut stack_protection = READ_WRITE;
-    stack_protection.set(Protection::EXECUTE, program.program.executable_stack);
-    let memory = call.process().memory.clone();
-    memory.borrow_mut().lay_out(call.machine.memory(), end, stack_protection);
-    if let Some(interpreter) = &mut interpreter {
-        let (start, end) = interpreter.extent();
-        let room = memory.borrow().find_room(end - start);
-        interpreter.map(call, room)?;
-    }
+    /// Fills the caller's empty address space, and points its registers at the first instruction.
+    pub fn start(self, call: &mut Call, command: &Command) -> Result<(), StartError> {
+        let Self { mut program, mut interpreter } = self;
+        let alignment = program.program.segments.iter().map(|segment| segment.align).fold(PAGE_SIZE, u64::max);
+        let end = program.map(call, Some(call.abi.addresses.program.next_multiple_of(alignment)))?;
+        let mut stack_protection = READ_WRITE;
+        stack_protection.set(Protection::EXECUTE, program.program.executable_stack);
+        let memory = call.process().memory.clone();
+        memory.borrow_mut().lay_out(call.machine.memory(), end, stack_protection);
+        if let Some(interpreter) = &mut interpreter {
+            let (start, end) = interpreter.extent();
+            let room = memory.borrow().find_room(end - start);
+            interpreter.map(call, room)?;
+        }
 
-    let stack = stack::build(call, options, &program, interpreter.as_ref()).map_err(|_| StartError::Unloadable {
-        path: program.name.clone(),
-        reason: "its arguments and environment do not fit its stack",
-    })?;
-    call.process().is_static = interpreter.is_none();
-    call.thread().name_after(&options.program);
-    let (first, stack_pointer) = (interpreter.as_ref().unwrap_or(&program), call.abi.convention.stack_pointer);
-    let cpu = call.cpu();
-    cpu.set(Register::WideFloat, (program.program.mips_fp64 || first.program.mips_fp64).into());
-    cpu.set(stack_pointer, stack);
-    cpu.set(Register::Pc, first.at(first.program.entry));
-    Ok(())
+        let stack =
+            stack::build(call, command, &program, interpreter.as_ref()).map_err(|_| StartError::Unloadable {
+                path: program.name.clone(),
+                reason: "its arguments and environment do not fit its stack",
+            })?;
+        call.process().is_static = interpreter.is_none();
+        call.thread().name_after(Path::new(&command.name));
+        let (first, stack_pointer) = (interpreter.as_ref().unwrap_or(&program), call.abi.convention.stack_pointer);
+        let cpu = call.cpu();
+        cpu.set(Register::WideFloat, (program.program.mips_fp64 || first.program.mips_fp64).into());
+        cpu.set(stack_pointer, stack);
+        cpu.set(Register::Pc, first.at(first.program.entry));
+        Ok(())
+    }
 }

@@ -5,11 +5,10 @@ use std::os::unix::ffi::OsStrExt;
 
 use pwb_emu::PAGE_SIZE;
 
-use super::Image;
+use super::{Command, Image};
 use crate::address_space::page_floor;
 use crate::call::{Call, Pointer, Reply};
 use crate::clock::TICKS_PER_SECOND;
-use crate::options::Options;
 use crate::process::USER;
 
 const AT_NULL: u64 = 0;
@@ -57,13 +56,13 @@ impl Stack<'_, '_> {
 }
 
 /// Returns the stack pointer.
-pub fn build(call: &mut Call, options: &Options, program: &Image, interpreter: Option<&Image>) -> Reply<u64> {
+pub fn build(call: &mut Call, command: &Command, program: &Image, interpreter: Option<&Image>) -> Reply<u64> {
     let (abi, mut random) = (call.abi, [0; 16]);
     call.kernel.random.fill(&mut random);
     let mut stack = Stack { call, top: abi.addresses.end - 8 };
-    let environment = stack.push_strings(&options.env)?;
-    let arguments = stack.push_strings(&options.args)?;
-    let name = stack.push_string(options.args.first().map_or(&[], |name| name.as_bytes()))?;
+    let environment = stack.push_strings(&command.env)?;
+    let arguments = stack.push_strings(&command.args)?;
+    let name = stack.push_string(command.name.as_bytes())?;
     // A slightly longer string then moves no stack frame to another cache line.
     stack.top = page_floor(stack.top);
     let random = stack.push(&random)?;
@@ -89,7 +88,7 @@ pub fn build(call: &mut Call, options: &Options, program: &Image, interpreter: O
         (AT_EXECFN, name),
     ];
     let auxiliary = auxiliary.into_iter().chain(platform.map(|name| (AT_PLATFORM, name))).chain([(AT_NULL, 0)]);
-    let mut words = [vec![options.args.len() as u64], arguments, environment].concat();
+    let mut words = [vec![command.args.len() as u64], arguments, environment].concat();
     words.extend(auxiliary.flat_map(<[u64; 2]>::from));
 
     let stack_pointer = (stack.top - (words.len() * abi.word()) as u64) & !15;

@@ -38,7 +38,6 @@ impl Perf {
     }
 
     /// Passes events on to a new thread, before it runs.
-    #[expect(dead_code, reason = "no system call makes a thread")]
     pub fn inherit(&mut self, machine: &mut Machine, parent: ThreadId, child: ThreadId, is_same_process: bool) {
         let inherited = self.contexts.get(&parent).map(|context| context.inherited_by(child, is_same_process));
         if let Some(inherited) = inherited.filter(|context| !context.groups.is_empty()) {
@@ -48,7 +47,6 @@ impl Perf {
     }
 
     /// Acts on a thread's successful `execve`, before the new program runs.
-    #[expect(dead_code, reason = "no system call replaces a program")]
     pub fn exec(&mut self, machine: &mut Machine, thread: ThreadId) {
         self.change(machine, thread, Context::exec);
     }

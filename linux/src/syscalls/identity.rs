@@ -1,11 +1,17 @@
 //! The ids of processes, users and groups.
 
+use pwb_counters::ThreadId;
 use rustix::io::Errno;
 
 use crate::call::{Call, Pointer, Reply, require};
 use crate::process::{Process, USER};
 
 impl Call<'_> {
+    /// The thread with this id, or for 0 the caller.
+    pub(super) fn named_thread(&self, tid: i32) -> Reply<ThreadId> {
+        Ok(if tid == 0 { self.caller } else { self.kernel.tasks.thread_named(tid).ok_or(Errno::SRCH)? })
+    }
+
     /// The process with this id, or for 0 the caller's.
     pub(super) fn named_process(&mut self, pid: i32) -> Reply<&mut Process> {
         Ok(self.kernel.tasks.named(self.caller, pid).ok_or(Errno::SRCH)?)
@@ -34,8 +40,12 @@ pub fn getsid(call: &mut Call, pid: i32) -> Reply {
 
 pub fn setpgid(call: &mut Call, pid: i32, group: i32) -> Reply {
     require(group >= 0, Errno::INVAL)?;
-    let exists = call.kernel.tasks.processes().any(|process| process.group == group as u32);
+    let (own, session) = (call.process().pid, call.process().session);
+    let exists =
+        call.kernel.tasks.processes().any(|process| (process.group, process.session) == (group as u32, session));
     let process = call.named_process(pid)?;
+    require(process.pid == own || process.parent == own, Errno::SRCH)?;
+    require(process.session == session, Errno::PERM)?;
     let group = if group == 0 { process.pid } else { group as u32 };
     require(process.session != process.pid && (exists || group == process.pid), Errno::PERM)?;
     process.group = group;

@@ -2,10 +2,14 @@
 
 mod attributes;
 mod buffers;
+mod children;
+mod clone;
 mod descriptors;
 mod epoll;
 mod events;
+mod exec;
 mod folders;
+mod futex;
 mod identity;
 mod ioctl;
 mod locks;
@@ -22,6 +26,7 @@ mod system;
 mod table;
 mod thread;
 mod time;
+mod timers;
 mod transfer;
 
 pub use descriptors::install;
@@ -59,14 +64,28 @@ static BY_NUMBER: [[Option<&Syscall>; 512]; 3] = {
 
 /// Makes the call that the caller's registers describe.
 pub fn dispatch(call: &mut Call) -> Reply {
-    let register = call.abi.convention.number;
-    let number = call.cpu().get(register) as u32;
+    let number = number_of(call);
     by_number(call, number)
 }
 
-fn by_number(call: &mut Call, number: u32) -> Reply {
+/// The name of the call in which the caller is blocked.
+pub fn name_of(call: &mut Call) -> &'static str {
+    let number = number_of(call);
+    find(call, number).map_or("a system call", |syscall| syscall.name)
+}
+
+fn number_of(call: &mut Call) -> u32 {
+    let register = call.abi.convention.number;
+    call.cpu().get(register) as u32
+}
+
+fn find(call: &Call, number: u32) -> Option<&'static Syscall> {
     let index = u64::from(number).wrapping_sub(call.abi.convention.first_number);
-    let Some(syscall) = BY_NUMBER[call.abi.numbering as usize].get(index as usize).copied().flatten() else {
+    BY_NUMBER[call.abi.numbering as usize].get(index as usize).copied().flatten()
+}
+
+fn by_number(call: &mut Call, number: u32) -> Reply {
+    let Some(syscall) = find(call, number) else {
         let what = format!("system call {number}");
         return strace::traced(call, &format!("syscall_{number}"), |call| unsupported(call, &what));
     };

@@ -83,12 +83,38 @@ pub fn setpriority(call: &mut Call, _which: u32, _who: u32, niceness: i32) -> Re
     Ok(0)
 }
 
-pub fn sched_getaffinity(call: &mut Call, pid: i32, size: u32, to: Pointer) -> Reply {
-    let word = call.abi.word() as u32;
-    require(size > 0 && size.is_multiple_of(word), Errno::INVAL)?;
-    call.named_process(pid)?;
-    call.write_words(to, &[(1 << call.machine.hardware_contexts()) - 1])?;
-    Ok(word.into())
+pub fn sched_getaffinity(call: &mut Call, tid: i32, size: u32, to: Pointer) -> Reply {
+    let (word, cpus) = (call.abi.word() as u32, call.kernel.scheduler.cpus());
+    require(size.is_multiple_of(word) && size >= cpus.div_ceil(8), Errno::INVAL)?;
+    let affinity = call.kernel.scheduler.affinity(call.named_thread(tid)?);
+    let words: Vec<_> = (0..cpus).step_by(8 * word as usize).map(|first| affinity >> first).collect();
+    call.write_words(to, &words)?;
+    Ok(words.len() as u64 * u64::from(word))
+}
+
+pub fn sched_setaffinity(call: &mut Call, tid: i32, size: u32, from: Pointer) -> Reply {
+    let (word, thread) = (call.abi.word(), call.named_thread(tid)?);
+    let mut bytes = call.read_bytes(from, size.min(8) as usize)?;
+    bytes.resize(8, 0);
+    let words = bytes.chunks(word).zip((0..).step_by(8 * word));
+    let wanted: u64 = words.map(|(bytes, first)| call.abi.encoding().unsigned(bytes) << first).sum();
+    let scheduler = &mut call.kernel.scheduler;
+    require(wanted & scheduler.all_cpus() != 0, Errno::INVAL)?;
+    scheduler.set_affinity(thread, wanted & scheduler.all_cpus());
+    Ok(0)
+}
+
+pub fn sched_yield(call: &mut Call) -> Reply {
+    call.kernel.scheduler.end_turn(call.caller);
+    Ok(0)
+}
+
+/// Every store is seen by all threads at once, so no barrier has anything to do.
+pub fn membarrier(_: &mut Call, command: u32) -> Reply {
+    const QUERY: u32 = 0;
+    const SUPPORTED: u32 = 0x7f;
+    require(command & !SUPPORTED == 0 && command.count_ones() <= 1, Errno::INVAL)?;
+    Ok(if command == QUERY { SUPPORTED.into() } else { 0 })
 }
 
 /// Every thread has the usual policy, which has one priority.
@@ -114,6 +140,8 @@ fn is_real_time(policy: u32) -> bool {
 }
 
 pub fn getcpu(call: &mut Call, processor: Pointer, node: Pointer) -> Reply {
-    [processor, node].into_iter().filter_map(Pointer::given).try_for_each(|to| call.write_integers(to, 4, &[0]))?;
+    let cpu = call.kernel.scheduler.cpu_of(call.caller);
+    processor.given().map(|to| call.write_integers(to, 4, &[cpu.into()])).transpose()?;
+    node.given().map(|to| call.write_integers(to, 4, &[0])).transpose()?;
     Ok(0)
 }

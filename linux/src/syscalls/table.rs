@@ -10,6 +10,7 @@ use crate::call::{Fd, Pointer};
 use crate::fs::Last;
 use crate::perf;
 use crate::process::USER;
+use crate::signal::Frame;
 
 const CWD: Fd = Fd::CWD;
 const NULL: Pointer = Pointer::NULL;
@@ -230,16 +231,26 @@ syscalls! {
     time                          13  13 201 => time::time(result);
     times                         43  43 100 => time::times(result);
     getrusage                     77  77  98 => time::getrusage(who, usage);
-    nanosleep                    166 162  35 => time::sleep({time::CLOCK_MONOTONIC}, {0}, timeout, {Long});
-    clock_nanosleep              265 267 230 => time::sleep(clock, flags, timeout, {Long});
-    clock_nanosleep_time64       407 407   - => time::sleep(clock, flags, timeout, {Bits64});
+    nanosleep                    166 162  35 => time::sleep({time::CLOCK_MONOTONIC}, {0}, timeout, rest, {Long});
+    clock_nanosleep              265 267 230 => time::sleep(clock, flags, timeout, rest, {Long});
+    clock_nanosleep_time64       407 407   - => time::sleep(clock, flags, timeout, rest, {Bits64});
     pause                         29  29  34 => time::pause();
+    alarm                         27  27  37 => timers::alarm(seconds);
+    getitimer                    105 105  36 => timers::getitimer(which, setting);
+    setitimer                    104 104  38 => timers::setitimer(which, new, old);
+    timer_create                 257 259 222 => timers::create(clock, event, result);
+    timer_settime                258 260 223 => timers::settime(timer, flags, new, old, {Long});
+    timer_settime64              409 409   - => timers::settime(timer, flags, new, old, {Bits64});
+    timer_gettime                259 261 224 => timers::gettime(timer, setting, {Long});
+    timer_gettime64              408 408   - => timers::gettime(timer, setting, {Bits64});
+    timer_getoverrun             260 262 225 => timers::getoverrun(timer);
+    timer_delete                 261 263 226 => timers::delete(timer);
 
     // Identity
     getpid                        20  20  39 => identity::getpid();
     getppid                       64  64 110 => identity::getppid();
     gettid                       222 224 186 => identity::gettid();
-    set_tid_address              252 258 218 => identity::gettid();
+    set_tid_address              252 258 218 => thread::set_tid_address(word);
     getpgid                      132 132 121 => identity::getpgid(pid);
     getpgrp                       65  65 111 => identity::getpgid({0});
     getsid                       151 147 124 => identity::getsid(pid);
@@ -293,25 +304,33 @@ syscalls! {
     sched_get_priority_max       163 159 146 => system::sched_priority_bound(policy, {99});
     sched_getscheduler           161 157 145 => answer({0});
     sched_setparam               158 154 142 => answer({0});
-    sched_setaffinity            239 241 203 => answer({0});
-    sched_yield                  162 158  24 => answer({0});
+    sched_setaffinity            239 241 203 => system::sched_setaffinity(pid, size, mask);
+    sched_yield                  162 158  24 => system::sched_yield();
     personality                  136 136 135 => answer({0});
     getcpu                       312 318 309 => system::getcpu(processor, node);
+    membarrier                   358 375 324 => system::membarrier(command);
 
     // Threads and processes
     exit                           1   1  60 => thread::exit(status);
-    exit_group                   246 252 231 => thread::exit(status);
+    exit_group                   246 252 231 => thread::exit_group(status);
+    fork                           2   2  57 => clone::fork();
+    vfork                          - 190  58 => clone::vfork();
+    clone                        120 120  56 => clone::clone(flags, stack, parent_word, fourth, fifth);
+    clone3                       435 435 435 => clone::clone3(arguments, size);
+    execve                        11  11  59 => exec::execve({CWD}, path, args, env, {0});
+    execveat                     356 358 322 => exec::execve(folder, path, args, env, flags);
+    get_robust_list              310 312 274 => thread::get_robust_list(tid, head, size);
     set_robust_list              309 311 273 => thread::set_robust_list(head, size);
     set_thread_area              283   -   - => thread::set_thread_pointer(pointer);
     set_thread_area                - 243   - => thread::set_thread_area(description);
     arch_prctl                     -   - 158 => thread::arch_prctl(operation, address);
     arch_prctl                     - 384   - => fail({Errno::INVAL});
     prctl                        192 172 157 => thread::prctl(option, argument);
-    futex                        238 240 202 => thread::futex(word, operation, expected, timeout, {Long});
-    futex_time64                 422 422   - => thread::futex(word, operation, expected, timeout, {Bits64});
-    wait4                        114 114  61 => fail({Errno::CHILD});
-    waitpid                        7   7   - => fail({Errno::CHILD});
-    waitid                       278 284 247 => fail({Errno::CHILD});
+    futex                        238 240 202 => futex::futex(word, operation, value, timeout, {Long});
+    futex_time64                 422 422   - => futex::futex(word, operation, value, timeout, {Bits64});
+    wait4                        114 114  61 => children::wait4(pid, status, options, usage);
+    waitpid                        7   7   - => children::wait4(pid, status, options, {Pointer::NULL});
+    waitid                       278 284 247 => children::waitid(kind, id, info, options, usage);
     rseq                         367 386 334 => fail({Errno::NOSYS});
     syscall                        0   -   - => indirect(number);
 
@@ -323,6 +342,13 @@ syscalls! {
     kill                          37  37  62 => signals::kill(pid, signal);
     tkill                        236 238 200 => signals::tgkill({0}, tid, signal);
     tgkill                       266 270 234 => signals::tgkill(pid, tid, signal);
+    rt_sigqueueinfo              198 178 129 => signals::sigqueueinfo(pid, {0}, signal, info);
+    rt_tgsigqueueinfo            332 335 297 => signals::sigqueueinfo(pid, tid, signal, info);
+    rt_sigsuspend                199 179 130 => signals::sigsuspend(mask, set_size);
+    rt_sigtimedwait              197 177 128 => signals::sigtimedwait(set, info, timeout, set_size, {Long});
+    rt_sigtimedwait_time64       421 421   - => signals::sigtimedwait(set, info, timeout, set_size, {Bits64});
+    sigreturn                    119 119   - => signals::sigreturn({Frame::Plain});
+    rt_sigreturn                 193 173  15 => signals::sigreturn({Frame::WithInfo});
 
     // Only for a privileged user
     acct                          51  51 163 => fail({Errno::PERM});
@@ -355,7 +381,6 @@ syscalls! {
     add_key                      280 286 248;
     adjtimex                     124 124 159;
     afs_syscall                  137 137 183;
-    alarm                         27  27  37;
     bdflush                      134 134   -;
     bpf                          355 357 321;
     break                         17  17   -;
@@ -364,16 +389,11 @@ syscalls! {
     capset                       205 185 126;
     clock_adjtime                341 343 305;
     clock_adjtime64              405 405   -;
-    clone                        120 120  56;
-    clone3                       435 435 435;
     create_module                127 127 174;
     epoll_ctl_old                  -   - 214;
     epoll_wait_old                 -   - 215;
-    execve                        11  11  59;
-    execveat                     356 358 322;
     fanotify_init                336 338 300;
     fanotify_mark                337 339 301;
-    fork                           2   2  57;
     fsconfig                     431 431 431;
     fsmount                      432 432 432;
     fsopen                       430 430 430;
@@ -382,10 +402,8 @@ syscalls! {
     futex_waitv                  449 449 449;
     get_kernel_syms              130 130 177;
     get_mempolicy                269 275 239;
-    get_robust_list              310 312 274;
     get_thread_area                - 244 211;
     getgroups                      -  80   -;
-    getitimer                    105 105  36;
     getpmsg                      208 188 181;
     getresgid                      - 171   -;
     getresuid                      - 165   -;
@@ -418,7 +436,6 @@ syscalls! {
     lock                          53  53   -;
     lookup_dcookie               247 253 212;
     mbind                        268 274 237;
-    membarrier                   358 375 324;
     memfd_secret                   - 447 447;
     migrate_pages                287 294 256;
     modify_ldt                   123 123 154;
@@ -471,12 +488,6 @@ syscalls! {
     remap_file_pages             251 257 216;
     request_key                  281 287 249;
     restart_syscall              253   0 219;
-    rt_sigqueueinfo              198 178 129;
-    rt_sigreturn                 193 173  15;
-    rt_sigsuspend                199 179 130;
-    rt_sigtimedwait              197 177 128;
-    rt_sigtimedwait_time64       421 421   -;
-    rt_tgsigqueueinfo            332 335 297;
     sched_getattr                350 352 315;
     sched_rr_get_interval        165 161 148;
     sched_rr_get_interval_time64 423 423   -;
@@ -491,7 +502,6 @@ syscalls! {
     set_mempolicy                270 276 238;
     set_mempolicy_home_node      450 450 450;
     set_thread_area                -   - 205;
-    setitimer                    104 104  38;
     setns                        344 346 308;
     setregid                       -  71   -;
     setresgid                      - 170   -;
@@ -508,7 +518,6 @@ syscalls! {
     signalfd4                    324 327 289;
     sigpending                    73  73   -;
     sigprocmask                  126 126   -;
-    sigreturn                    119 119   -;
     sigsuspend                    72  72   -;
     ssetmask                      69  69   -;
     stty                          31  31   -;
@@ -516,13 +525,6 @@ syscalls! {
     syslog                       103 103 103;
     sysmips                      149   -   -;
     tee                          306 315 276;
-    timer_create                 257 259 222;
-    timer_delete                 261 263 226;
-    timer_getoverrun             260 262 225;
-    timer_gettime                259 261 224;
-    timer_gettime64              408 408   -;
-    timer_settime                258 260 223;
-    timer_settime64              409 409   -;
     timerfd                      318   -   -;
     tuxcall                        -   - 184;
     ulimit                        58  58   -;
@@ -530,7 +532,6 @@ syscalls! {
     uselib                        86  86 134;
     userfaultfd                  357 374 323;
     ustat                         62  62 136;
-    vfork                          - 190  58;
     vm86                         113 166   -;
     vm86old                        - 113   -;
     vmsplice                     307 316 278;

@@ -1,18 +1,44 @@
-//! A thread's own state: its end, its name, its thread-local storage and its futexes.
+//! A thread's own state: its end, its name and its thread-local storage.
 
 use pwb_emu::{FIRST_TLS_ENTRY, Register};
 use rustix::io::Errno;
 
-use super::time::{CLOCK_MONOTONIC, CLOCK_REALTIME};
-use super::{Width, unsupported};
+use crate::abi::Numbering;
 use crate::call::{Call, Failure, Pointer, Reply, require};
 use crate::kernel::End;
 use crate::process::NAME_SIZE;
 
 const FS: u8 = 4;
 const GS: u8 = 5;
+const SET_FS: u32 = 0x1002;
 
 pub fn exit(_: &mut Call, status: u32) -> Reply {
+    Err(Failure::ThreadEnded(status as u8))
+}
+
+pub fn set_tid_address(call: &mut Call, word: Pointer) -> Reply {
+    call.thread().tid_word = word;
+    Ok(call.thread().tid.into())
+}
+
+pub fn get_robust_list(call: &mut Call, tid: i32, head_to: Pointer, size_to: Pointer) -> Reply {
+    let thread = call.named_thread(tid)?;
+    let head = call.kernel.tasks.thread(thread).robust_list;
+    call.write_words(head_to, &[head.0])?;
+    call.write_words(size_to, &[3 * call.abi.word() as u64])?;
+    Ok(0)
+}
+
+/// Takes what `clone` is given for a new thread.
+pub fn set_thread_local_storage(call: &mut Call, storage: Pointer) -> Reply {
+    match call.abi.numbering {
+        Numbering::O32 => set_thread_pointer(call, storage),
+        Numbering::I386 => set_thread_area(call, storage),
+        Numbering::X86_64 => arch_prctl(call, SET_FS, storage),
+    }
+}
+
+pub fn exit_group(_: &mut Call, status: u32) -> Reply {
     Err(Failure::Ended(End::Exited(status as u8)))
 }
 
@@ -51,7 +77,6 @@ pub fn set_thread_area(call: &mut Call, description: Pointer) -> Reply {
 
 pub fn arch_prctl(call: &mut Call, operation: u32, address: Pointer) -> Reply {
     const SET_GS: u32 = 0x1001;
-    const SET_FS: u32 = 0x1002;
     const GET_FS: u32 = 0x1003;
     const GET_GS: u32 = 0x1004;
     let base = Register::SegmentBase(if matches!(operation, SET_FS | GET_FS) { FS } else { GS });
@@ -79,7 +104,8 @@ pub fn prctl(call: &mut Call, option: u32, argument: Pointer) -> Reply {
     const SET_FP_MODE: u32 = 45;
     const GET_FP_MODE: u32 = 46;
     match option {
-        SET_PDEATHSIG | SET_DUMPABLE | SET_TIMERSLACK | SET_NO_NEW_PRIVS => {}
+        SET_PDEATHSIG => call.process().orphan_signal = call.optional_signal(argument.0 as u32)?,
+        SET_DUMPABLE | SET_TIMERSLACK | SET_NO_NEW_PRIVS => {}
         GET_DUMPABLE => return Ok(1),
         PERF_DISABLE | PERF_ENABLE => call.kernel.perf.switch_all(call.machine, call.caller, option == PERF_ENABLE),
         SET_NAME => {
@@ -101,29 +127,4 @@ pub fn prctl(call: &mut Call, option: u32, argument: Pointer) -> Reply {
         _ => return Err(Errno::INVAL.into()),
     }
     Ok(0)
-}
-
-pub fn futex(call: &mut Call, word: Pointer, operation: u32, expected: u32, time: Pointer, width: Width) -> Reply {
-    const WAIT: u32 = 0;
-    const WAKE: u32 = 1;
-    const WAIT_BITSET: u32 = 9;
-    const WAKE_BITSET: u32 = 10;
-    const PRIVATE: u32 = 128;
-    const REALTIME: u32 = 256;
-    require(word.0.is_multiple_of(4), Errno::INVAL)?;
-    match operation & !(PRIVATE | REALTIME) {
-        // No other thread could be waiting.
-        WAKE | WAKE_BITSET => Ok(0),
-        command @ (WAIT | WAIT_BITSET) => {
-            let mut timeout = call.read_timeout(time, width)?;
-            require(call.read_integer(word, 4)? == u64::from(expected), Errno::AGAIN)?;
-            if command == WAIT_BITSET {
-                let clock = if operation & REALTIME == 0 { CLOCK_MONOTONIC } else { CLOCK_REALTIME };
-                timeout = timeout.map(|time| call.time_until(clock, time)).transpose()?;
-            }
-            call.wait_out(timeout)?;
-            Err(Errno::TIMEDOUT.into())
-        }
-        command => unsupported(call, &format!("futex operation {command}")),
-    }
 }

@@ -5,43 +5,36 @@ use std::time::Duration;
 use rustix::io::Errno;
 
 use super::Width;
-use crate::call::{Call, Pointer, Reply, require};
-use crate::clock::{EPOCH, TICKS_PER_SECOND};
+use crate::call::{Call, Failure, Pointer, Reply, require};
+use crate::clock::{Base, TICKS_PER_SECOND};
 
 pub const CLOCK_REALTIME: i32 = 0;
 pub const CLOCK_MONOTONIC: i32 = 1;
 
-/// What a clock counts.
-#[derive(PartialEq)]
-enum Base {
-    Calendar,
-    Start,
-    Processor,
-}
+pub const TIMER_ABSTIME: u32 = 1;
 
-impl Base {
-    fn of(clock: i32) -> Reply<Self> {
+impl Call<'_> {
+    pub(super) fn clock(&mut self, clock: i32) -> Reply<Base> {
+        const OF_THREAD: i32 = 4;
+        // A negative number holds the id of a process or thread, or 0 for the caller.
+        let id = !(clock >> 3);
         match clock {
             // REALTIME, with its COARSE and ALARM forms, and TAI
-            0 | 5 | 8 | 11 => Ok(Self::Calendar),
+            0 | 5 | 8 | 11 => Ok(Base::Calendar),
             // MONOTONIC, with its RAW and COARSE forms, and BOOTTIME with its ALARM form
-            1 | 4 | 6 | 7 | 9 => Ok(Self::Start),
-            // The CPU time of the caller, or of a process or thread that the number encodes
-            ..0 | 2 | 3 => Ok(Self::Processor),
+            1 | 4 | 6 | 7 | 9 => Ok(Base::Start),
+            2 => Ok(Base::Process(self.process().pid)),
+            3 => Ok(Base::Thread(self.caller)),
+            ..0 if clock & OF_THREAD != 0 => Ok(Base::Thread(self.named_thread(id).map_err(|_| Errno::INVAL)?)),
+            ..0 => Ok(Base::Process(self.named_process(id).map_err(|_| Errno::INVAL)?.pid)),
             _ => Err(Errno::INVAL.into()),
         }
     }
 
-    fn read(&self, call: &mut Call) -> Duration {
-        match self {
-            Self::Calendar => call.now().saturating_add(EPOCH),
-            Self::Start => call.now(),
-            Self::Processor => call.machine.busy_time(),
-        }
+    fn read_clock(&mut self, clock: i32) -> Reply<Duration> {
+        Ok(self.clock(clock)?.read(self.kernel, self.machine))
     }
-}
 
-impl Call<'_> {
     /// The two members of a `struct timespec` or `struct timeval`, unchecked.
     pub(super) fn read_time(&mut self, from: Pointer, width: Width) -> Reply<(i64, i64)> {
         let (seconds, fraction) = self.read_pair(from, width.size(self))?;
@@ -63,7 +56,7 @@ impl Call<'_> {
 
     /// How long it is until `clock` shows `time`.
     pub(super) fn time_until(&mut self, clock: i32, time: Duration) -> Reply<Duration> {
-        Ok(time.saturating_sub(Base::of(clock)?.read(self)))
+        Ok(time.saturating_sub(self.read_clock(clock)?))
     }
 }
 
@@ -72,56 +65,72 @@ pub fn timeval(time: Duration) -> [u64; 2] {
 }
 
 pub fn clock_gettime(call: &mut Call, clock: i32, to: Pointer, width: Width) -> Reply {
-    let time = Base::of(clock)?.read(call);
+    let time = call.read_clock(clock)?;
     call.write_timespec(to, time, width)?;
     Ok(0)
 }
 
 pub fn clock_getres(call: &mut Call, clock: i32, to: Pointer, width: Width) -> Reply {
-    Base::of(clock)?;
+    call.clock(clock)?;
     to.given().map(|to| call.write_timespec(to, Duration::from_nanos(1), width)).transpose()?;
     Ok(0)
 }
 
 pub fn gettimeofday(call: &mut Call, to: Pointer, zone: Pointer) -> Reply {
-    let time = Base::Calendar.read(call);
+    let time = call.read_clock(CLOCK_REALTIME)?;
     to.given().map(|to| call.write_words(to, &timeval(time))).transpose()?;
     zone.given().map(|zone| call.write_integers(zone, 4, &[0, 0])).transpose()?;
     Ok(0)
 }
 
 pub fn time(call: &mut Call, to: Pointer) -> Reply {
-    let seconds = Base::Calendar.read(call).as_secs();
+    let seconds = call.read_clock(CLOCK_REALTIME)?.as_secs();
     to.given().map(|to| call.write_words(to, &[seconds])).transpose()?;
     Ok(seconds)
 }
 
 pub fn times(call: &mut Call, to: Pointer) -> Reply {
     let ticks = |time: Duration| (time.as_millis() * u128::from(TICKS_PER_SECOND) / 1000) as u64;
-    let busy = ticks(call.machine.busy_time());
-    to.given().map(|to| call.write_words(to, &[busy, 0, 0, 0])).transpose()?;
+    if let Some(to) = to.given() {
+        let process = call.kernel.tasks.process_of(call.caller);
+        let times = [ticks(process.cpu_time(call.machine)), 0, ticks(process.children_usage.total(call.machine)), 0];
+        call.write_words(to, &times)?;
+    }
     Ok(ticks(call.now()))
 }
 
-/// All time is user time, since the kernel takes none.
-pub fn getrusage(call: &mut Call, who: i32, to: Pointer) -> Reply {
-    const RUSAGE_CHILDREN: i32 = -1;
-    require((-1..=1).contains(&who), Errno::INVAL)?;
+/// Fills a `struct rusage`. All time is user time, since the kernel takes none.
+pub fn write_usage(call: &mut Call, to: Pointer, time: Duration) -> Reply<()> {
     let mut usage = [0; 18];
-    if who != RUSAGE_CHILDREN {
-        usage[..2].copy_from_slice(&timeval(call.machine.busy_time()));
-    }
-    call.write_words(to, &usage)?;
+    usage[..2].copy_from_slice(&timeval(time));
+    call.write_words(to, &usage)
+}
+
+pub fn getrusage(call: &mut Call, who: i32, to: Pointer) -> Reply {
+    const CHILDREN: i32 = -1;
+    const PROCESS: i32 = 0;
+    const THREAD: i32 = 1;
+    let process = call.kernel.tasks.process_of(call.caller);
+    let time = match who {
+        CHILDREN => process.children_usage.total(call.machine),
+        PROCESS => process.cpu_time(call.machine),
+        THREAD => call.machine.thread_time(call.caller),
+        _ => return Err(Errno::INVAL.into()),
+    };
+    write_usage(call, to, time)?;
     Ok(0)
 }
 
-pub fn sleep(call: &mut Call, clock: i32, flags: u32, time: Pointer, width: Width) -> Reply {
-    const TIMER_ABSTIME: u32 = 1;
-    require(Base::of(clock)? != Base::Processor, Errno::INVAL)?;
-    let time = call.read_timeout(time, width)?.ok_or(Errno::FAULT)?;
-    let timeout = if flags & TIMER_ABSTIME == 0 { time } else { call.time_until(clock, time)? };
-    call.wait_out(Some(timeout))?;
-    Ok(0)
+pub fn sleep(call: &mut Call, clock: i32, flags: u32, time: Pointer, rest: Pointer, width: Width) -> Reply {
+    require(!call.clock(clock)?.is_cpu_time(), Errno::INVAL)?;
+    let (time, is_relative) = (call.read_timeout(time, width)?.ok_or(Errno::FAULT)?, flags & TIMER_ABSTIME == 0);
+    let timeout = if is_relative { time } else { call.time_until(clock, time)? };
+    let result = call.wait_out(Some(timeout));
+    if let (Err(Failure::Error(Errno::INTR)), Some(rest), true) = (&result, rest.given(), is_relative) {
+        let left = call.thread().deadline.map_or(timeout, |deadline| deadline.saturating_sub(call.now()));
+        call.write_timespec(rest, left, width)?;
+    }
+    result.map(|()| 0)
 }
 
 pub fn pause(call: &mut Call) -> Reply {

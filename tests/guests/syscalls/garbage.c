@@ -10,17 +10,57 @@ enum { FIRST = 0 };
 
 // These would end the guest, take away its memory, or wait for good.
 static const long AVOIDED[] = {
-    SYS_exit,        SYS_exit_group, SYS_kill,     SYS_tkill,     SYS_tgkill,          SYS_pause,           SYS_poll,
-    SYS_ppoll,       SYS_pselect6,   SYS_futex,    SYS_nanosleep, SYS_clock_nanosleep, SYS_set_thread_area, SYS_prctl,
-    SYS_close_range, SYS_munmap,     SYS_mprotect, SYS_mmap,      SYS_mremap,          SYS_madvise,         SYS_brk,
-    SYS_epoll_wait,  SYS_epoll_pwait, SYS_epoll_pwait2,
+    SYS_exit,
+    SYS_exit_group,
+    SYS_kill,
+    SYS_tkill,
+    SYS_tgkill,
+    SYS_pause,
+    SYS_poll,
+    SYS_ppoll,
+    SYS_pselect6,
+    SYS_futex,
+    SYS_nanosleep,
+    SYS_clock_nanosleep,
+    SYS_set_thread_area,
+    SYS_prctl,
+    SYS_fork,
+    SYS_clone,
+    SYS_clone3,
+    SYS_rt_sigreturn,
+    SYS_rt_sigsuspend,
+    SYS_rt_sigtimedwait,
+    SYS_alarm,
+    SYS_setitimer,
+    SYS_timer_settime,
+    SYS_close_range,
+    SYS_munmap,
+    SYS_mprotect,
+    SYS_mmap,
+    SYS_mremap,
+    SYS_madvise,
+    SYS_brk,
+    SYS_epoll_wait,
+    SYS_epoll_pwait,
+    SYS_epoll_pwait2,
 #ifdef __x86_64__
-    SYS_select,      SYS_arch_prctl,
+    SYS_select,
+    SYS_arch_prctl,
 #else
-    SYS__newselect, SYS_ppoll_time64, SYS_pselect6_time64, SYS_futex_time64, SYS_clock_nanosleep_time64, SYS_mmap2,
+    SYS__newselect,
+    SYS_sigreturn,
+    SYS_rt_sigtimedwait_time64,
+    SYS_timer_settime64,
+    SYS_ppoll_time64,
+    SYS_pselect6_time64,
+    SYS_futex_time64,
+    SYS_clock_nanosleep_time64,
+    SYS_mmap2,
 #endif
 #ifdef __mips__
     SYS_syscall,
+#else
+    SYS_vfork,
 #endif
 };
 

@@ -91,6 +91,7 @@ pub fn set(env: &mut Env, register: Register, value: u64) {
         Register::Hi(number) => tc.HI[usize::from(number)] = word,
         Register::Lo(number) => tc.LO[usize::from(number)] = word,
         Register::DspControl => tc.DSPControl = word,
+        Register::Link => env.lladdr = 1,
         Register::Float(number) => env.active_fpu.fpr[usize::from(number)].d = value,
         Register::FloatControl => {
             const CAUSES: u32 = 0x3f << 12;

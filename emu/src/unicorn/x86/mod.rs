@@ -103,12 +103,16 @@ fn word(env: &mut Env, register: Register) -> Option<&mut u64> {
 pub fn get(env: &mut Env, register: Register) -> u64 {
     match register {
         Register::Flags => env.eflags,
+        Register::FloatImage(index) => units::image_word(env, index.into()),
         Register::Selector(number) => env.segs[usize::from(number)].selector.into(),
         _ => word(env, register).map_or(0, |word| *word),
     }
 }
 
 pub fn set(env: &mut Env, register: Register, value: u64) {
+    if let Register::FloatImage(index) = register {
+        return units::set_image_word(env, index.into(), value);
+    }
     let value = if env.hflags & HF_CS64_MASK == 0 { value & u64::from(u32::MAX) } else { value };
     match register {
         Register::Flags => env.eflags = env.eflags & !USER_FLAGS | value & USER_FLAGS,

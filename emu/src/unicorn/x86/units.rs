@@ -6,6 +6,7 @@
 
 use std::arch::asm;
 use std::mem::offset_of;
+use std::ops::Range;
 
 use super::super::engine::running;
 use super::super::leave::{Left, leave_from};
@@ -75,6 +76,44 @@ pub fn reset(env: &mut Env) {
     extra.at_rest.control = 0x37f;
     extra.ones = [1.0; 4];
     extra.estimating = mxcsr::DEFAULT | mxcsr::DENORMALS_ARE_ZERO | mxcsr::FLUSH_TO_ZERO;
+}
+
+/// The words of [`Image`] in which a thread at rest has something to show.
+const X87_WORDS: usize = 0;
+const MXCSR_WORD: usize = 3;
+const STACK_WORDS: Range<usize> = 4..20;
+const XMM_WORDS: Range<usize> = 20..52;
+
+/// A word of [`Image`] that is plain data.
+fn data_word(env: &mut Env, index: usize) -> Option<&mut u64> {
+    // SAFETY: the stack and every member of the union are plain numbers, and the index is within the image.
+    unsafe {
+        if XMM_WORDS.contains(&index) {
+            return Some(&mut env.xmm_regs[(index - XMM_WORDS.start) / 2]._q_ZMMReg[index % 2]);
+        }
+        STACK_WORDS.contains(&index).then(|| &mut *(&raw mut extra(env).at_rest).cast::<u64>().add(index))
+    }
+}
+
+/// A word of what `fxsave` would write for a thread that is not running.
+pub fn image_word(env: &mut Env, index: usize) -> u64 {
+    let image = &extra(env).at_rest;
+    match index {
+        X87_WORDS => u64::from(image.control) | u64::from(image.status) << 16 | u64::from(image.tags) << 32,
+        MXCSR_WORD => u64::from(env.mxcsr) | u64::from(mxcsr::VALID) << 32,
+        _ => data_word(env, index).map_or(0, |word| *word),
+    }
+}
+
+pub fn set_image_word(env: &mut Env, index: usize, value: u64) {
+    let image = &mut extra(env).at_rest;
+    match index {
+        X87_WORDS => {
+            (image.control, image.status, image.tags) = (value as u16, (value >> 16) as u16, (value >> 32) as u16 & 0xff);
+        }
+        MXCSR_WORD => env.mxcsr = value as u32 & mxcsr::VALID,
+        _ => data_word(env, index).into_iter().for_each(|word| *word = value),
+    }
 }
 
 /// Runs guest code until it is left.

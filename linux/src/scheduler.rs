@@ -1,0 +1,186 @@
+//! Which threads run, and for how long.
+//!
+//! Threads that can run wait in one queue, and each free hardware context takes the first whose affinity allows it.
+//! While some thread waits, those that run take turns: without that a spinlock would never be released. A turn is a
+//! number of instructions that the seed chooses, so it can end between any two, and the same seed gives the same run.
+//!
+//! Most turns are long, since each switch costs the model some microseconds. One in four is short, so that threads
+//! that live for only a few thousand instructions meet each other too.
+
+use std::collections::BTreeMap;
+
+use pwb_counters::ThreadId;
+use pwb_emu::Machine;
+
+use crate::options::Options;
+
+/// A long turn is from one to three times this.
+const LONG_TURN: u64 = 1 << 17;
+
+/// The most processors that a guest can be shown.
+pub const MOST_CPUS: u32 = u64::BITS;
+
+#[derive(Clone, Copy, Default)]
+struct Context {
+    thread: Option<ThreadId>,
+    /// The instructions that are left of its turn, which starts when another thread has to wait.
+    turn: Option<u64>,
+    /// The slice that the machine was last given.
+    slice: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    /// Its key in the queue, while it is there.
+    ticket: Option<u64>,
+    /// Bit `n` allows processor `n`.
+    affinity: u64,
+    last_context: usize,
+}
+
+pub struct Scheduler {
+    contexts: Vec<Context>,
+    queue: BTreeMap<u64, ThreadId>,
+    next_ticket: u64,
+    /// By thread.
+    entries: Vec<Entry>,
+    /// How many processors guests see. Processor `n` is context `n`, modulo the number of contexts.
+    cpus: u32,
+    fixed_turn: Option<u64>,
+    random: blake3::OutputReader,
+}
+
+impl Scheduler {
+    pub fn new(machine: &Machine, options: &Options) -> Self {
+        let contexts = machine.hardware_contexts();
+        Self {
+            contexts: vec![Context::default(); contexts],
+            queue: BTreeMap::new(),
+            next_ticket: 0,
+            entries: Vec::new(),
+            cpus: options.cpus.unwrap_or(contexts as u32).clamp(1, MOST_CPUS),
+            fixed_turn: options.turn,
+            random: blake3::Hasher::new().update(b"turns").update(&options.seed.to_le_bytes()).finalize_xof(),
+        }
+    }
+
+    pub fn cpus(&self) -> u32 {
+        self.cpus
+    }
+
+    pub fn all_cpus(&self) -> u64 {
+        u64::MAX >> (MOST_CPUS - self.cpus)
+    }
+
+    /// Learns of the newest thread, and queues it.
+    pub fn add(&mut self, thread: ThreadId, affinity: u64) {
+        self.entries.push(Entry { ticket: None, affinity, last_context: 0 });
+        self.admit(thread);
+    }
+
+    pub fn affinity(&self, thread: ThreadId) -> u64 {
+        self.entries[thread.index()].affinity
+    }
+
+    /// `affinity` is a part of [`Self::all_cpus`] that is not empty.
+    pub fn set_affinity(&mut self, thread: ThreadId, affinity: u64) {
+        self.entries[thread.index()].affinity = affinity;
+        if self.context_of(thread).is_some_and(|context| self.cpu_in(context, thread).is_none()) {
+            self.end_turn(thread);
+        }
+    }
+
+    /// The processor that a thread is on, or was on last.
+    pub fn cpu_of(&self, thread: ThreadId) -> u32 {
+        let entry = self.entries[thread.index()];
+        self.cpu_in(entry.last_context, thread).unwrap_or(entry.affinity.trailing_zeros())
+    }
+
+    /// The first of a context's processors that a thread may use.
+    fn cpu_in(&self, context: usize, thread: ThreadId) -> Option<u32> {
+        (context as u32..self.cpus).step_by(self.contexts.len()).find(|cpu| self.affinity(thread) >> cpu & 1 != 0)
+    }
+
+    fn context_of(&self, thread: ThreadId) -> Option<usize> {
+        self.contexts.iter().position(|context| context.thread == Some(thread))
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = ThreadId> {
+        self.contexts.iter().filter_map(|context| context.thread)
+    }
+
+    /// Lets a thread run, if it does not already.
+    pub fn admit(&mut self, thread: ThreadId) {
+        if self.entries[thread.index()].ticket.is_none() && self.context_of(thread).is_none() {
+            self.next_ticket += 1;
+            self.entries[thread.index()].ticket = Some(self.next_ticket);
+            self.queue.insert(self.next_ticket, thread);
+        }
+    }
+
+    /// Keeps a thread from running until it is admitted again.
+    pub fn withdraw(&mut self, thread: ThreadId) {
+        if let Some(ticket) = self.entries[thread.index()].ticket.take() {
+            self.queue.remove(&ticket);
+        } else if let Some(context) = self.context_of(thread) {
+            self.contexts[context] = Context::default();
+        }
+    }
+
+    /// Sends a running thread to the back of the queue.
+    pub fn end_turn(&mut self, thread: ThreadId) {
+        self.withdraw(thread);
+        self.admit(thread);
+    }
+
+    /// Gives each context its thread, so that the machine stops within about `limit` instructions. Returns false if no
+    /// thread can run.
+    pub fn dispatch(&mut self, machine: &mut Machine, limit: u64) -> bool {
+        for index in 0..self.contexts.len() {
+            if let Context { thread: Some(thread), turn: Some(0), .. } = self.contexts[index] {
+                self.end_turn(thread);
+            }
+        }
+        while let Some((thread, index)) = self.next_placement() {
+            self.withdraw(thread);
+            (self.contexts[index].thread, self.entries[thread.index()].last_context) = (Some(thread), index);
+        }
+        let running = self.running().count() as u64;
+        let share = limit.div_ceil(running.max(1)).clamp(1, i64::MAX as u64);
+        for index in 0..self.contexts.len() {
+            let Context { thread, mut turn, .. } = self.contexts[index];
+            if thread.is_some() && turn.is_none() {
+                turn = self.fixed_turn.or_else(|| (!self.queue.is_empty()).then(|| self.draw_turn()));
+            }
+            let slice = turn.map_or(share, |turn| turn.min(share));
+            self.contexts[index] = Context { thread, turn, slice };
+            machine.assign(index, thread, slice);
+        }
+        running > 0
+    }
+
+    /// Takes what the machine has run since [`Self::dispatch`] off the turns.
+    pub fn account(&mut self, machine: &Machine) {
+        for (index, context) in self.contexts.iter_mut().enumerate() {
+            context.turn = context.turn.map(|turn| turn.saturating_sub(context.slice - machine.slice_left(index)));
+        }
+    }
+
+    /// The first waiting thread that a free context can take. It goes back to where it last ran if it can.
+    fn next_placement(&self) -> Option<(ThreadId, usize)> {
+        let is_free = |&index: &usize| self.contexts[index].thread.is_none();
+        let usable = 0..self.contexts.len().min(self.cpus as usize);
+        usable.clone().find(is_free)?;
+        self.queue.values().find_map(|&thread| {
+            let choices = [self.entries[thread.index()].last_context].into_iter().chain(usable.clone());
+            Some((thread, choices.filter(is_free).find(|&index| self.cpu_in(index, thread).is_some())?))
+        })
+    }
+
+    fn draw_turn(&mut self) -> u64 {
+        let mut bytes = [0; 8];
+        self.random.fill(&mut bytes);
+        let (kind, scale, fraction) = (bytes[0] % 4, bytes[1] % 16, u64::from_le_bytes(bytes) >> 16);
+        if kind == 0 { 1 + fraction % (2 << scale) } else { LONG_TURN + fraction % (2 * LONG_TURN) }
+    }
+}
