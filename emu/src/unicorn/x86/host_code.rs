@@ -19,6 +19,7 @@ const FILLER: [u8; 2] = [0x89, 0xad];
 const FILLER_SIZE: usize = FILLER.len() + size_of::<u32>();
 /// One could hide in a 64-bit constant.
 const FEWEST_FILLERS: usize = 2;
+const MOST_FILLERS: u32 = 256;
 
 /// By their length.
 const NOPS: [&[u8]; 11] = [
@@ -43,7 +44,7 @@ struct Patch {
 }
 
 thread_local! {
-    /// Those of the block that is being translated, in order.
+    /// Those of the block that is being translated.
     static PATCHES: RefCell<Vec<Patch>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -59,18 +60,28 @@ unsafe extern "C" fn generate_and_patch(context: *mut TCGContext, tb: *mut Trans
         fn generate(context: *mut TCGContext, tb: *mut TranslationBlock) -> i32;
     }
     // SAFETY: the arguments are passed on. A result that is not negative is the size of code that nothing runs yet.
-    let (size, mut rest) = unsafe {
+    let (size, block) = unsafe {
         let size = generate(context, tb);
         (size, std::slice::from_raw_parts_mut((*tb).tc.ptr.cast::<u8>(), size.max(0) as usize))
     };
-    for Patch { fillers, code } in PATCHES.take() {
-        // They are missing where TCG has found that they cannot be reached.
-        if let Some(at) = rest.windows(fillers.len()).position(|bytes| bytes[..2] == FILLER && *bytes == fillers) {
-            rest[at..][..code.len()].copy_from_slice(&code);
-            rest = &mut rest[at + code.len()..];
+    let patches = PATCHES.take();
+    if patches.is_empty() {
+        return size;
+    }
+    for at in 0..block.len() {
+        // A patch is never found if TCG has seen that it cannot be reached.
+        if let Some(patch) = patch_at(&block[at..], &patches) {
+            block[at..][..patch.code.len()].copy_from_slice(&patch.code);
         }
     }
     size
+}
+
+/// The patch whose fillers `code` starts with.
+fn patch_at<'a>(code: &[u8], patches: &'a [Patch]) -> Option<&'a Patch> {
+    let displacement = u32::from_le_bytes(*code.strip_prefix(&FILLER)?.first_chunk()?);
+    let patch = patches.get((displacement.wrapping_sub(*FIRST_DISPLACEMENT) / MOST_FILLERS) as usize)?;
+    code.starts_with(&patch.fillers).then_some(patch)
 }
 
 /// The host's RAX, RCX and RDX, which have the same numbers in the guest.
@@ -120,6 +131,16 @@ impl Code {
         self.on_memory(&[0x48, 0x89], register, offset)
     }
 
+    /// Compares a byte with zero.
+    pub fn test_byte(&mut self, offset: usize) -> &mut Self {
+        self.on_memory(&[0x80], 7, offset).bytes(&[0])
+    }
+
+    /// Runs short code if the zero flag is set.
+    pub fn if_zero(&mut self, code: &Self) -> &mut Self {
+        self.bytes(&[0x75, code.0.len() as u8]).bytes(&code.0)
+    }
+
     /// `pushf`, and `pop` to memory.
     pub fn store_flags(&mut self, offset: usize) -> &mut Self {
         self.on_memory(&[0x9c, 0x8f], 0, offset)
@@ -136,7 +157,7 @@ impl Code {
     pub fn insert(&self, at: Emitter, env: Temp) {
         let count = self.0.len().div_ceil(FILLER_SIZE).max(FEWEST_FILLERS);
         PATCHES.with_borrow_mut(|patches| {
-            let first = *FIRST_DISPLACEMENT + ((patches.len() as u32) << 8);
+            let first = *FIRST_DISPLACEMENT + patches.len() as u32 * MOST_FILLERS;
             let mut fillers = Vec::with_capacity(count * FILLER_SIZE);
             for displacement in (first..).take(count) {
                 at.emit(INDEX_op_st_i32, &[env.0, env.0, displacement as usize]);

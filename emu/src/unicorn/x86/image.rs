@@ -46,14 +46,9 @@ impl Image {
 
     pub fn of_host() -> Self {
         let mut image = Self::default();
-        image.save();
-        image
-    }
-
-    /// Reads the host's units.
-    pub fn save(&mut self) {
         // SAFETY: the image has the size and the alignment, and the instruction does not wait.
-        unsafe { asm!("fxsave [{}]", in(reg) self, options(nostack, preserves_flags)) };
+        unsafe { asm!("fxsave [{}]", in(reg) &raw mut image, options(nostack, preserves_flags)) };
+        image
     }
 
     /// Writes the host's units, but leaves their SSE exceptions masked.
@@ -63,7 +58,7 @@ impl Image {
     pub unsafe fn restore(&mut self) {
         self.mxcsr = self.mxcsr & mxcsr::VALID | mxcsr::MASKS;
         self.status = consistent(self.status, self.control);
-        // SAFETY: as for `save`, and MXCSR is valid.
+        // SAFETY: as for `of_host`, and MXCSR is valid.
         unsafe { asm!("fxrstor [{}]", in(reg) self, clobber_abi("C"), options(nostack, readonly)) };
     }
 

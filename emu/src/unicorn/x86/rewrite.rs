@@ -6,6 +6,7 @@
 //! instruction works on that buffer and on registers. It never sees an address of the guest's.
 #![allow(non_upper_case_globals, reason = "opcodes keep QEMU's names")]
 
+use std::cell::Cell;
 use std::mem::offset_of;
 
 use super::super::engine::Unicorn;
@@ -29,6 +30,7 @@ pub fn rewrite(engine: &mut Unicorn, ir: Ir, tb: &TranslationBlock) {
     let starts: Vec<_> = ir.ops().filter(|op| op.opcode() == INDEX_op_insn_start).collect();
     let offset = |start: &Op| start.arg(0) - tb.pc as usize;
     let long_mode = tb.flags & HF_CS64_MASK != 0;
+    let has_x87 = &Cell::new(false);
     let temps = [(); 3].map(|()| ir.temp(false));
     for (index, &start) in starts.iter().enumerate() {
         let bytes = &code[offset(&start)..starts.get(index + 1).map_or(code.len(), offset)];
@@ -43,7 +45,7 @@ pub fn rewrite(engine: &mut Unicorn, ir: Ir, tb: &TranslationBlock) {
         if std::iter::successors(after, |op| op.next()).any(|op| calls(op, helper_raise_exception as _)) {
             return;
         }
-        let instruction = Instruction { ir, tb, long_mode, opcode, bytes, start, ops, temps };
+        let instruction = Instruction { ir, tb, long_mode, opcode, bytes, start, ops, has_x87, temps };
         match form {
             Some(Form::Vector(form)) => vector::rewrite(&instruction, &form),
             Some(Form::X87(form)) => x87::rewrite(&instruction, &form),
@@ -81,6 +83,8 @@ pub struct Instruction<'a> {
     /// Its `insn_start`.
     pub start: Op,
     ops: Vec<Op>,
+    /// An earlier instruction of the block has loaded the x87.
+    has_x87: &'a Cell<bool>,
     /// Free for the new ops.
     pub temps: [Temp; 3],
 }
@@ -95,11 +99,15 @@ impl Instruction<'_> {
         self.start.arg(0) as u64
     }
 
-    /// Makes the instruction raise any x87 exception that is pending, which the host's must never find. This is added
-    /// last, since it goes in front of all other ops.
-    pub fn wait(&self) {
-        if self.may_trap() {
-            self.after(self.start).call(units::raise_pending as _, 0);
+    /// Has the guest's x87 in the host's. If the instruction waits, it also raises any exception that is pending, which
+    /// the host's must never find. This is added last, since it goes in front of all other ops.
+    pub fn prepare_x87(&self, waits: bool) {
+        let writer = self.after(self.start);
+        if !self.has_x87.replace(true) {
+            writer.host(&units::load_x87());
+        }
+        if waits && self.may_trap() {
+            writer.call(units::raise_pending as _, 0);
         }
     }
 

@@ -1,5 +1,7 @@
 //! The state of the guest's x87 and SSE units, which the host's own hold while guest code runs.
 //!
+//! Moving the x87's state takes longer than the rest of a stop, so the first block that needs it loads it.
+//!
 //! No exception may trap on the host. Until a thread unmasks one, none can, and its code has no checks. From then on
 //! it runs in the mode [`UNMASKED`]. An x87 exception is only raised by the next instruction that waits, so each of
 //! those looks first. SSE exceptions stay masked on the host, and each instruction has a trial run to find them.
@@ -11,6 +13,7 @@ use std::ops::Range;
 use super::super::engine::running;
 use super::super::leave::{Left, leave_from};
 use super::super::sys::*;
+use super::host_code::Code;
 use super::image::{EXCEPTIONS, Image, PENDING, consistent};
 use super::{Env, failure};
 use crate::Fault;
@@ -35,8 +38,10 @@ struct Environment {
 /// What pwb keeps for each thread in the place of Unicorn's unused AVX registers.
 #[repr(C)]
 struct Extra {
-    /// The units while the thread does not run. The XMM registers and MXCSR are in Unicorn's fields instead.
-    at_rest: Image,
+    /// The x87 while the host's does not hold it, as `fnsave` writes it.
+    x87: Environment,
+    x87_stack: [[u8; 10]; 8],
+    x87_is_loaded: bool,
     /// Operands on their way between guest memory and the host's instruction.
     buffer: Image,
     ones: [f32; 4],
@@ -49,6 +54,8 @@ const EXTRA: usize = offset_of!(Env, ymmh_regs).next_multiple_of(align_of::<Extr
 const _: () = assert!(EXTRA + size_of::<Extra>() <= offset_of!(Env, sysenter_cs));
 
 pub const BUFFER: usize = EXTRA + offset_of!(Extra, buffer);
+const X87: usize = EXTRA + offset_of!(Extra, x87);
+const X87_IS_LOADED: usize = EXTRA + offset_of!(Extra, x87_is_loaded);
 pub const ONES: usize = EXTRA + offset_of!(Extra, ones);
 pub const ESTIMATING: usize = EXTRA + offset_of!(Extra, estimating);
 
@@ -73,7 +80,7 @@ pub fn reset(env: &mut Env) {
     assert!(std::ptr::from_mut(env).cast::<Extra>().is_aligned(), "QEMU aligns the registers");
     env.mxcsr = mxcsr::DEFAULT;
     let extra = extra(env);
-    extra.at_rest.control = 0x37f;
+    (extra.x87.control[0], extra.x87.tags[0]) = (0x37f, 0xffff);
     extra.ones = [1.0; 4];
     extra.estimating = mxcsr::DEFAULT | mxcsr::DENORMALS_ARE_ZERO | mxcsr::FLUSH_TO_ZERO;
 }
@@ -125,18 +132,27 @@ pub unsafe fn run(uc: *mut uc_struct, cpu: *mut CPUState) {
     // beneath `cpu_exec` uses the x87, and both units are left as compiled code expects them.
     unsafe {
         let env = (*cpu).env_ptr.cast::<Env>();
-        if unmasks(extra(&mut *env).at_rest.control, (*env).mxcsr) {
+        if unmasks(extra(&mut *env).x87.control[0], (*env).mxcsr) {
             (*env).hflags |= UNMASKED;
         }
-        extra(&mut *env).at_rest.mxcsr = (*env).mxcsr;
-        extra(&mut *env).at_rest.restore();
+        mxcsr::set((*env).mxcsr);
         cpu_exec(uc, cpu);
-        let env = &mut *env;
-        extra(env).at_rest.save();
-        asm!("fninit", options(nomem, nostack));
-        env.mxcsr = with_masks(extra(env).at_rest.mxcsr, env);
+        if std::mem::take(&mut extra(&mut *env).x87_is_loaded) {
+            asm!("fnsave [{}]", in(reg) env.byte_add(X87), options(nostack));
+        }
+        (*env).mxcsr = with_masks(mxcsr::get(), &*env);
     }
     mxcsr::set(mxcsr::DEFAULT);
+}
+
+/// Loads the guest's x87 into the host's, unless it is there.
+pub fn load_x87() -> Code {
+    let (frstor, mov) = (4, 0);
+    let mut load = Code::default();
+    load.on_memory(&[0xdd], frstor, X87).on_memory(&[0xc6], mov, X87_IS_LOADED).bytes(&[1]);
+    let mut code = Code::default();
+    code.test_byte(X87_IS_LOADED).if_zero(&load);
+    code
 }
 
 fn unmasks(control: u16, mxcsr: u32) -> bool {

@@ -76,7 +76,7 @@ pub fn rewrite(instruction: &Instruction, form: &Vector) {
     }
     // With memory, `cvtpi2ps` and `cvtpi2pd` use no MMX register, but some processors wait all the same.
     if uses_mmx || (opcode.map == Map::Escaped && opcode.byte == 0x2a && !form.scalar) {
-        instruction.wait();
+        instruction.prepare_x87(true);
     }
 }
 

@@ -30,21 +30,16 @@ pub fn rewrite(instruction: &Instruction, form: &X87) {
             }
         });
     }
-    if form.waits() {
-        instruction.wait();
+    if form.effect != Effect::Transfer(Part::Mxcsr) {
+        instruction.prepare_x87(form.waits());
     }
 }
 
 /// Unicorn tests the condition, and branches round its helper. The host's instruction runs in either case, since it
 /// checks the tags in either case.
 fn move_if(instruction: &Instruction) {
-    let (compare_byte, fcmovne) = (7, 1);
-    let mut code = Code::default();
-    code.on_memory(&[0x80], compare_byte, BUFFER).bytes(&[0]).on_register(
-        &[0xdb],
-        fcmovne,
-        instruction.opcode.modrm & 7,
-    );
+    let (mut code, fcmovne) = (Code::default(), 1);
+    code.test_byte(BUFFER).on_register(&[0xdb], fcmovne, instruction.opcode.modrm & 7);
     let (call, label) = (instruction.last(INDEX_op_call), instruction.last(INDEX_op_set_label));
     instruction.after(instruction.start).set(BUFFER, 0);
     instruction.after(call).set(BUFFER, 1);
