@@ -38,6 +38,7 @@ pub enum Special {
 impl Special {
     pub fn of(opcode: &Opcode, long_mode: bool) -> Option<Self> {
         let on_register = opcode.register_operand().is_some();
+        let is_prefixed = opcode.narrow || opcode.repeat.is_some();
         Some(match (opcode.map, opcode.byte) {
             _ if opcode.locked && !opcode.is_lockable() => Self::Fails(Fault::IllegalInstruction),
             (Escaped, 0x05) if long_mode => Self::Syscall,
@@ -74,6 +75,9 @@ impl Special {
             // Unicorn takes XOP and transactions for pop and mov, and runs movbe on a register.
             (Plain, 0x8f | 0xc6 | 0xc7) if opcode.reg() != 0 => Self::Rejected,
             (Escaped38, 0xf0 | 0xf1) if on_register && opcode.repeat.is_none() => Self::Rejected,
+            // It ignores the prefixes that turn a fence into tpause and the like, and those that movnti must not have.
+            (Escaped, 0xae) if opcode.modrm >= 0xe8 && is_prefixed => Self::Rejected,
+            (Escaped, 0xc3) if is_prefixed => Self::Rejected,
             _ if matches!(Form::of(opcode), Some(Form::Unknown)) => Self::Rejected,
             _ => return None,
         })

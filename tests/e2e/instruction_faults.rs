@@ -119,6 +119,7 @@ fn what_pwb_cannot_run_rightly_is_refused_by_name() {
         "rdrand eax",
         "vprotd xmm0, xmm1, 3",
         "xabort 1",
+        "tpause ecx",
         "sgdt [rsp]",
         "lsl eax, eax",
         "data16 fnstenv [rsp]",
