@@ -91,35 +91,47 @@ const MXCSR_WORD: usize = 3;
 const STACK_WORDS: Range<usize> = 4..20;
 const XMM_WORDS: Range<usize> = 20..52;
 
-/// A word of [`Image`] that is plain data.
-fn data_word(env: &mut Env, index: usize) -> Option<&mut u64> {
-    // SAFETY: the stack and every member of the union are plain numbers, and the index is within the image.
-    unsafe {
-        if XMM_WORDS.contains(&index) {
-            return Some(&mut env.xmm_regs[(index - XMM_WORDS.start) / 2]._q_ZMMReg[index % 2]);
-        }
-        STACK_WORDS.contains(&index).then(|| &mut *(&raw mut extra(env).at_rest).cast::<u64>().add(index))
+/// The tag of an x87 register that holds nothing. `frstor` works out the others afresh.
+const EMPTY: u16 = 3;
+
+/// The bytes of a word of [`Image`] that are part of an x87 or XMM register.
+fn register_bytes(env: &mut Env, index: usize) -> &mut [u8] {
+    let half = 8 * (index % 2);
+    if STACK_WORDS.contains(&index) {
+        &mut extra(env).x87_stack[(index - STACK_WORDS.start) / 2][half..(half + 8).min(10)]
+    } else if XMM_WORDS.contains(&index) {
+        // SAFETY: every member of the union is plain numbers.
+        unsafe { &mut env.xmm_regs[(index - XMM_WORDS.start) / 2]._b_ZMMReg[half..half + 8] }
+    } else {
+        &mut []
     }
 }
 
 /// A word of what `fxsave` would write for a thread that is not running.
 pub fn image_word(env: &mut Env, index: usize) -> u64 {
-    let image = &extra(env).at_rest;
+    let x87 = &extra(env).x87;
     match index {
-        X87_WORDS => u64::from(image.control) | u64::from(image.status) << 16 | u64::from(image.tags) << 32,
+        X87_WORDS => {
+            let used = (0..8).filter(|number| x87.tags[0] >> (2 * number) & EMPTY != EMPTY);
+            u64::from(x87.control[0])
+                | u64::from(x87.status[0]) << 16
+                | used.map(|number| 1 << (32 + number)).sum::<u64>()
+        }
         MXCSR_WORD => u64::from(env.mxcsr) | u64::from(mxcsr::VALID) << 32,
-        _ => data_word(env, index).map_or(0, |word| *word),
+        _ => register_bytes(env, index).iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
     }
 }
 
 pub fn set_image_word(env: &mut Env, index: usize, value: u64) {
-    let image = &mut extra(env).at_rest;
+    let x87 = &mut extra(env).x87;
     match index {
         X87_WORDS => {
-            (image.control, image.status, image.tags) = (value as u16, (value >> 16) as u16, (value >> 32) as u16 & 0xff);
+            (x87.control[0], x87.status[0]) = (value as u16, consistent((value >> 16) as u16, value as u16));
+            x87.tags[0] =
+                (0..8).filter(|number| value >> (32 + number) & 1 == 0).map(|number| EMPTY << (2 * number)).sum();
         }
         MXCSR_WORD => env.mxcsr = value as u32 & mxcsr::VALID,
-        _ => data_word(env, index).into_iter().for_each(|word| *word = value),
+        _ => register_bytes(env, index).iter_mut().zip(value.to_le_bytes()).for_each(|(byte, new)| *byte = new),
     }
 }
 
