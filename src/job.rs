@@ -9,6 +9,7 @@ use std::{env, fs};
 use anyhow::Context;
 use pwb_counters::profile::Profile;
 use pwb_counters::{Isa, MODEL_VERSION};
+use pwb_emu::arch::Core;
 use pwb_emu::{Halt, MEMORY_LIMIT, Machine, Pacing, Watch};
 use pwb_linux::{End, Kernel};
 use pwb_objects::Program;
@@ -178,6 +179,7 @@ impl Job {
             env: self.environment(),
             sysroot: self.sysroot.clone(),
             root: self.root.clone(),
+            chip: pwb_linux::Chip { core: chip.core.name, megahertz: chip.settings.number(Core::CLOCK) },
             seed: self.seed,
             cpus: self.cpus,
             turn: self.turn,

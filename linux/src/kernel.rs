@@ -23,6 +23,7 @@ use crate::perf::Perf;
 use crate::process::{Process, Thread};
 use crate::scheduler::Scheduler;
 use crate::tasks::Tasks;
+use crate::user::Credentials;
 use crate::wait::{WaitQueue, Woken};
 
 /// The instructions between two looks at standard input, while one thread waits for it and others run.
@@ -105,6 +106,7 @@ impl Kernel {
         let (pid, mut scheduler) = (tasks.new_id(), Scheduler::new(machine, &options));
         let main = machine.create_thread(space, None, pid, pid);
         tasks.add_process(Process::first(AddressSpace::new(space, abi), descriptors, working_folder, program));
+        tasks.process(pid).credentials = Credentials::of(fs.owner());
         tasks.add_thread(main, Thread { pid, tid: pid, ..Thread::default() });
         scheduler.add(main, scheduler.all_cpus());
 

@@ -25,9 +25,10 @@ mod signal;
 mod syscalls;
 mod tasks;
 mod timer;
+mod user;
 mod wait;
 
 pub use abi::Abi;
 pub use fs::{ROOT_PATH, find_in_root};
 pub use kernel::{End, Kernel, Outcome};
-pub use options::{Options, StartError, default_env, default_sysroot};
+pub use options::{Chip, Options, StartError, default_env, default_sysroot};

@@ -22,6 +22,8 @@ pub struct Options {
     pub sysroot: Option<PathBuf>,
     /// It sees this folder as `/`, and what it changes there is thrown away.
     pub root: Option<PathBuf>,
+    /// What `/proc/cpuinfo` describes.
+    pub chip: Chip,
     /// Chooses its random bytes and its schedule.
     pub seed: u64,
     /// How many processors it sees, from 1 to 64, if not one for each hardware context.
@@ -36,6 +38,15 @@ pub struct Options {
     pub allow_write: Vec<PathBuf>,
     /// Files that it can never write, create, remove or replace.
     pub protected: Vec<PathBuf>,
+}
+
+/// The simulated processor.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Chip {
+    /// The name of its core.
+    pub core: &'static str,
+    /// Its clock.
+    pub megahertz: u64,
 }
 
 /// A guest's environment before the user adds to it. It keeps the host's locale, time zone and dot files out.

@@ -17,6 +17,7 @@ use crate::file::Descriptors;
 use crate::fs::SharedPlace;
 use crate::signal::{Actions, Pending, Signal, ThreadSignals};
 use crate::timer::{Timer, TimerId};
+use crate::user::{Credentials, USER};
 use crate::wait::{Wait, WaitQueue};
 
 /// The id of the first process. Its parent, which is not part of the run, has the one before.
@@ -24,9 +25,6 @@ pub const FIRST_PID: u32 = 1000;
 
 /// The parent of a process whose own has ended. It is not part of the run either.
 pub const ORPHANAGE: u32 = 1;
-
-/// The user and the group of every guest, and the owner of every file.
-pub const USER: u32 = 1000;
 
 pub const UNLIMITED: u64 = u64::MAX;
 
@@ -80,6 +78,7 @@ pub struct Process {
     pub program: SharedPlace,
     /// Its program has no dynamic loader.
     pub is_static: bool,
+    pub credentials: Credentials,
     pub umask: u32,
     pub limits: [Limit; 16],
     pub niceness: i32,
@@ -138,6 +137,7 @@ impl Process {
             working_folder,
             program,
             is_static: false,
+            credentials: Credentials::of(USER),
             umask: 0o022,
             limits: [Limit { soft: UNLIMITED, hard: UNLIMITED }; 16],
             niceness: 0,
@@ -160,7 +160,7 @@ impl Process {
 
     /// A process with no thread yet, which shares this one's memory, descriptors and actions.
     pub fn child(&self, pid: u32) -> Self {
-        let Self { group, session, is_static, umask, limits, niceness, .. } = *self;
+        let Self { group, session, is_static, credentials, umask, limits, niceness, .. } = *self;
         let new =
             Self::new(self.memory.clone(), self.descriptors.clone(), self.working_folder.clone(), self.program.clone());
         Self {
@@ -169,6 +169,7 @@ impl Process {
             group,
             session,
             is_static,
+            credentials,
             umask,
             limits,
             niceness,

@@ -9,6 +9,7 @@ mod cycle_stack;
 mod debian;
 mod determinism;
 mod endings;
+mod firmware;
 mod instruction_counts;
 mod instruction_faults;
 mod instructions;

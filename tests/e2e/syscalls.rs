@@ -52,6 +52,80 @@ fn mappings_behave_as_on_linux_and_reach_their_files() {
 }
 
 #[test]
+fn pipes_counters_and_epoll_behave_as_on_linux() {
+    check_everywhere("pipes");
+}
+
+#[test]
+fn sockets_behave_as_on_linux() {
+    check_everywhere("sockets");
+}
+
+#[test]
+fn processes_wait_for_each_other_as_on_linux() {
+    check_everywhere("talking");
+}
+
+#[test]
+fn old_calls_behave_as_on_linux() {
+    check_everywhere("legacy");
+}
+
+#[test]
+fn proc_agrees_with_the_process() {
+    for isa in Isa::ALL {
+        let bench = Bench::new();
+        let program = bench.build(isa, "syscalls/proc.c", &[]);
+        // qemu-user shows its own threads and the host's processors.
+        if isa == Isa::X86_64 {
+            assert_eq!(succeed(&mut Command::new(&program)), "ok\n");
+        }
+        assert_eq!(check_in_pwb(&bench, &program).stderr, "", "{isa}");
+    }
+}
+
+#[test]
+fn layouts_conventions_and_error_numbers_are_each_architectures_own() {
+    for isa in Isa::ALL {
+        let bench = Bench::new();
+        bench.write("text", "some text");
+        let program = bench.build(isa, "syscalls/conventions.c", &[]);
+        let expected = succeed(qemu(isa).arg(&program).current_dir(bench.path("")));
+        assert_eq!(bench.run(&[], &program, &[]).stdout, expected, "{isa}");
+        assert!(expected.ends_with(if isa.is_mips() { "errno 89\n" } else { "errno 38\n" }), "{expected}");
+    }
+}
+
+#[test]
+fn strace_shows_each_call_with_its_strings_and_errors() {
+    let source = r#"
+        #include <sys/socket.h>
+        #include <unistd.h>
+        int main(void) {
+            int ends[2];
+            chdir("no\033such");
+            socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+            if (fork() == 0)
+                _exit(usleep(1000) + write(ends[1], "hi\n", 3));
+            return read(ends[0], (char[8]){0}, 8) - 3;
+        }"#;
+    for isa in [Isa::Mips, Isa::I386] {
+        let bench = Bench::new();
+        let run = bench.run(&["--strace"], bench.compile(isa, &bench.write("main.c", source), &["-w"]), &[]);
+        let lines = [
+            r#"[1000] chdir("no\x1bsuch") = -1 ENOENT"#,
+            "[1000] socketpair(1, ",
+            ", 8) = ? (waits)",
+            r#"[1001] write(4, "hi\n", 3) = 3"#,
+            r#"[1000] read(3, "hi\n", 8) = 3"#,
+            "[1000] exit_group(0) = ?",
+        ];
+        let rest = lines.iter().try_fold(run.stderr.as_str(), |rest, line| Some(rest.split_once(line)?.1));
+        assert!(rest.is_some() && run.stdout.is_empty(), "{}", run.stderr);
+    }
+}
+
+#[test]
 fn identity_time_and_signal_masks_behave_as_on_linux() {
     check_everywhere("process");
 }

@@ -1,6 +1,7 @@
 //! The o32 interface to Linux, from the kernel's headers in `arch/mips/include/uapi/asm`.
 
 mod constants;
+mod cpuinfo;
 mod signals;
 mod structures;
 
@@ -31,7 +32,14 @@ const fn o32(isa: Isa, debian_name: &'static str, multiarch: &'static str) -> Ab
             second_result: Some(General(3)),
         },
         addresses: Addresses { program: 0x40_0000, end: 0x7fff_8000 },
-        platform: Platform { machine: "mips", name: None, capabilities: 0, debian_name, multiarch },
+        platform: Platform {
+            machine: "mips",
+            name: None,
+            capabilities: 0,
+            debian_name,
+            multiarch,
+            describe: cpuinfo::describe,
+        },
         constants: constants::CONSTANTS,
         structures: structures::STRUCTURES,
         signals: signals::SIGNALS,

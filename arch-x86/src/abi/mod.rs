@@ -1,5 +1,6 @@
 //! The i386 and x86-64 interfaces to Linux, from the kernel's headers in `arch/x86/include/uapi/asm`.
 
+mod cpuinfo;
 mod float_state;
 mod signals;
 mod structures;
@@ -57,6 +58,7 @@ const fn platform(name: &'static str, debian_name: &'static str, multiarch: &'st
         capabilities: crate::cpuid::FEATURES_EDX as u64,
         debian_name,
         multiarch,
+        describe: cpuinfo::describe,
     }
 }
 

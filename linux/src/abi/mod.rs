@@ -87,6 +87,8 @@ pub struct Platform {
     pub debian_name: &'static str,
     /// The name of its library folders, as in `/usr/lib/i386-linux-gnu`.
     pub multiarch: &'static str,
+    /// The part of `/proc/cpuinfo` for the processor with this number.
+    pub describe: fn(crate::Chip, usize) -> String,
 }
 
 /// The constants that some architecture numbers in its own way.

@@ -36,6 +36,16 @@ pub fn zeros(range: Range<u64>, protection: Protection) -> Region {
     Region { start: range.start, end: range.end, protection, backing: Backing::Zeros, offset: 0 }
 }
 
+/// What a program was started with.
+#[derive(Clone, Default)]
+pub struct Start {
+    /// Where the strings of its arguments are.
+    pub arguments: Range<u64>,
+    pub environment: Range<u64>,
+    pub auxiliary: Vec<u64>,
+    pub stack_pointer: u64,
+}
+
 /// The kernel's side of an address space. Whatever maps or unmaps goes through it, so that it knows what is free.
 #[derive(Clone)]
 pub struct AddressSpace {
@@ -46,13 +56,21 @@ pub struct AddressSpace {
     stack: Range<u64>,
     /// The kernel places mappings below this, and the stack may grow down to it.
     pub mappings_end: u64,
+    pub start: Start,
 }
 
 impl AddressSpace {
     pub fn new(id: SpaceId, abi: &Abi) -> Self {
         let end = abi.addresses.end;
         let stack_room = if abi.word() == 8 { 4 << 30 } else { 256 << 20 };
-        Self { id, gaps: Gaps::default(), heap: 0..0, stack: end..end, mappings_end: end - stack_room }
+        Self {
+            id,
+            gaps: Gaps::default(),
+            heap: 0..0,
+            stack: end..end,
+            mappings_end: end - stack_room,
+            start: Start::default(),
+        }
     }
 
     /// Starts the heap at `program_end`, and maps the stack. Nothing else is mapped above the program yet.
@@ -118,6 +136,15 @@ impl AddressSpace {
             self.map(memory, zeros(start..self.stack.start, protection));
             self.stack.start = start;
         }
+    }
+
+    /// What `/proc` calls a region that has no file.
+    pub fn name_of(&self, region: &Region) -> &'static str {
+        let overlaps = |range: &Range<u64>| region.start < range.end && range.start < region.end;
+        [(&self.heap, "[heap]"), (&self.stack, "[stack]")]
+            .into_iter()
+            .find(|(range, _)| overlaps(range))
+            .map_or("", |it| it.1)
     }
 
     pub fn is_just_below_stack(&self, address: u64) -> bool {

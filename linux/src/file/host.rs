@@ -1,5 +1,6 @@
 //! A file or folder of the host.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::IoSlice;
 use std::os::unix::fs::FileExt;
@@ -19,9 +20,35 @@ pub struct HostFile {
     pub inode: Rc<Inode>,
     pub kind: FileType,
     pub place: SharedPlace,
+    /// It is one of its inode's lockers.
+    has_locked: Cell<bool>,
+}
+
+impl Drop for HostFile {
+    fn drop(&mut self) {
+        if self.has_locked.get() {
+            self.inode.lockers.update(|count| count - 1);
+            self.inode.unlocked.wake();
+        }
+    }
 }
 
 impl HostFile {
+    pub fn new(file: File, inode: Rc<Inode>, kind: FileType, place: SharedPlace) -> Self {
+        Self { file: Rc::new(file), inode, kind, place, has_locked: false.into() }
+    }
+
+    /// Notes that it has taken, changed or dropped a lock.
+    pub fn note_lock(&self) {
+        self.inode.lockers.update(|count| count + usize::from(!self.has_locked.replace(true)));
+        self.inode.unlocked.wake();
+    }
+
+    /// Whether a lock that is in its way may be another guest's.
+    pub fn has_rival(&self) -> bool {
+        self.inode.lockers.get() > usize::from(self.has_locked.get())
+    }
+
     /// Whether its place still holds it.
     pub fn is_in_place(&self) -> bool {
         match (rustix::fs::fstat(&self.file), rustix::fs::lstat(&self.place.borrow().host)) {

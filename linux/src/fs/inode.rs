@@ -13,6 +13,7 @@ use rustix::fs::{FileType, Stat};
 
 use crate::clock::{Clock, Timestamp};
 use crate::file::{Pipe, Socket};
+use crate::wait::WaitQueue;
 
 /// The devices that files seem to be on.
 #[derive(Clone, Copy)]
@@ -59,7 +60,7 @@ impl Status {
 /// A file of the host that the guest has met.
 #[derive(Default)]
 pub struct Inode {
-    number: u64,
+    pub number: u64,
     /// What the guest asked for when it made the file, which the host's umask may have cut down.
     pub permissions: Cell<Option<u32>>,
     pub accessed: Cell<Option<Timestamp>>,
@@ -73,6 +74,10 @@ pub struct Inode {
     pub pages: RefCell<Weak<PageCache>>,
     /// What a FIFO stands for, while it is open.
     pub pipe: RefCell<Weak<Pipe>>,
+    /// How many open files of the run have taken a lock on it.
+    pub lockers: Cell<usize>,
+    /// Woken when one of them may have let go.
+    pub unlocked: WaitQueue,
     /// The socket that is bound to it.
     pub socket: RefCell<Weak<Socket>>,
 }

@@ -29,10 +29,12 @@ use rustix::fs::{Access, FileType, Mode, Stat};
 use rustix::io::Errno;
 pub use sandbox::Change;
 use sandbox::Sandbox;
+use synthetic::{Observer, Task};
 
 use crate::call::{Call, Fd, Reply, require};
 use crate::file::SocketNames;
-use crate::options::{Options, StartError, default_sysroot};
+use crate::options::{Chip, Options, StartError, default_sysroot};
+use crate::user::USER;
 
 /// Everything that the kernel knows about files, apart from the open ones.
 pub struct FileSystem {
@@ -41,6 +43,7 @@ pub struct FileSystem {
     pub inodes: Inodes,
     pub places: Places,
     pub inputs: Inputs,
+    chip: Chip,
     pub sockets: SocketNames,
     /// Shared by the messages that carry descriptors, which counts them.
     pub files_in_flight: Rc<()>,
@@ -74,11 +77,20 @@ impl FileSystem {
         let (working, program) = (places.track(working), places.track(program));
         let (mut inodes, sockets, files_in_flight) = Default::default();
         view.layer.iter().for_each(|layer| layer.disguise(&mut inodes));
-        Ok((Self { view, sandbox, inodes, places, inputs, sockets, files_in_flight }, working, program))
+        Ok((
+            Self { view, sandbox, inodes, places, inputs, chip: options.chip, sockets, files_in_flight },
+            working,
+            program,
+        ))
     }
 
     pub fn sysroot(&self) -> &Path {
         &self.view.sysroot
+    }
+
+    /// The user and the group of every file, and of the first process.
+    pub fn owner(&self) -> u32 {
+        if self.view.layer.is_some() { 0 } else { USER }
     }
 
     /// Whether something is part of the `--root` image, changed or not.
@@ -97,6 +109,14 @@ fn names_in(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
 }
 
 impl Call<'_> {
+    fn observe(&mut self) -> (&FileSystem, Observer<'_>) {
+        let task = Task { pid: self.thread().pid, tid: self.thread().tid };
+        (
+            &self.kernel.fs,
+            Observer { tasks: &self.kernel.tasks, task, processors: self.kernel.scheduler.cpus() as usize },
+        )
+    }
+
     /// Follows `path` from `folder`. Its last part need not exist.
     pub fn resolve(&mut self, folder: Fd, path: &Path, last: Last) -> Reply<Found> {
         require(!path.as_os_str().is_empty(), Errno::NOENT)?;
@@ -105,8 +125,8 @@ impl Call<'_> {
         } else {
             self.any_file(folder)?.folder()?
         };
-        let (fs, process) = (&self.kernel.fs, self.kernel.tasks.process_of(self.caller));
-        Ok(fs.view.resolve(&base.borrow(), path, last, Some(process), &mut |step| fs.sandbox.may_pass(step))?)
+        let (fs, observer) = self.observe();
+        Ok(fs.view.resolve(&base.borrow(), path, last, Some(&observer), &mut |step| fs.sandbox.may_pass(step))?)
     }
 
     /// Finds something that exists and that the caller may look at.
@@ -201,7 +221,7 @@ impl Call<'_> {
     /// The names in a folder, sorted, after `.` and `..`.
     pub fn list(&mut self, folder: &Place) -> Reply<Vec<PathBuf>> {
         let mut names = if synthetic::covers(&folder.guest) {
-            synthetic::list(&folder.guest, self.process())
+            synthetic::list(&folder.guest, &self.observe().1)
         } else if let Some(layer) = self.kernel.fs.view.layer.as_ref().filter(|layer| layer.holds(folder)) {
             layer.list(&folder.guest)?
         } else {
@@ -214,8 +234,8 @@ impl Call<'_> {
 
     /// The status of one of the names that [`Self::list`] gave, unless it has gone.
     pub fn status_in(&mut self, folder: &Place, name: &Path) -> Option<Status> {
-        let (view, process) = (&self.kernel.fs.view, self.kernel.tasks.process_of(self.caller));
-        match view.resolve(folder, name, Last::Entry, Some(process), &mut |_| true) {
+        let (fs, observer) = self.observe();
+        match fs.view.resolve(folder, name, Last::Entry, Some(&observer), &mut |_| true) {
             Ok(found) => self.status_of(&found).ok(),
             // A folder can be listed without the right to look into it.
             Err(_) => Some(Status::made_up(Disk::Host, 1, FileType::Unknown, 0)),

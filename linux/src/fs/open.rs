@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustix::fs::{FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
-use super::synthetic::Entry;
+use super::synthetic::{Entry, TextFile};
 use super::{Change, Ending, Found, Last, Node, Place};
 use crate::abi::generic::*;
 use crate::call::{Call, Failure, Fd, Reply, require};
@@ -38,6 +38,11 @@ impl Call<'_> {
             }
             Node::Host(_) => self.open_host(&mut found, flags, None)?,
             Node::Synthetic(Entry::Device(device)) if flags & O_PATH == 0 => device.open(self)?,
+            &Node::Synthetic(Entry::Text(text)) => {
+                require(flags & (O_ACCMODE | O_TRUNC) == O_RDONLY, Errno::ACCESS)?;
+                let (status, place) = (self.status_of(&found)?, Rc::new(found.place.into()));
+                Rc::new(TextFile { text, status, place, bytes: Vec::new().into() })
+            }
             Node::Synthetic(_) => {
                 require(flags & O_TMPFILE == 0, Errno::OPNOTSUPP)?;
                 Rc::new(Placeholder { status: self.status_of(&found)?, place: Rc::new(found.place.into()) })
@@ -83,7 +88,7 @@ impl Call<'_> {
             }
         }
         let (inode, tracked) = (self.kernel.fs.inodes.of(&stat), self.kernel.fs.places.track(place.clone()));
-        let file = HostFile { file: Rc::new(file), inode, kind, place: tracked };
+        let file = HostFile::new(file, inode, kind, tracked);
         if flags & O_TRUNC != 0 && new_mode.is_none() {
             file.note_resized(self, 0);
             file.inode.is_own.set(true);

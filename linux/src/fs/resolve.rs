@@ -10,31 +10,47 @@ use std::rc::Rc;
 use rustix::fs::{FileType, Stat};
 use rustix::io::Errno;
 
-use super::synthetic::{self, Entry};
+use super::synthetic::{self, Entry, Observer};
 use super::{Layer, Place};
 use crate::file::OpenFile;
 use crate::options::Options;
-use crate::process::Process;
 
 /// As on Linux.
 const MOST_LINKS: usize = 40;
 
 /// What a guest with a sysroot of its own never gets from the host, unless the user names it.
-const HOST_SYSTEM: [&str; 14] = [
+const HOST_SYSTEM: &[&str] = &[
+    "/etc/debian_version",
+    "/etc/gai.conf",
+    "/etc/group",
+    "/etc/gshadow",
+    "/etc/host.conf",
+    "/etc/hostname",
+    "/etc/hosts",
     "/etc/ld.so.cache",
     "/etc/ld.so.conf",
     "/etc/ld.so.conf.d",
     "/etc/ld.so.preload",
     "/etc/locale.alias",
     "/etc/localtime",
+    "/etc/machine-id",
+    "/etc/mtab",
+    "/etc/nsswitch.conf",
+    "/etc/os-release",
+    "/etc/passwd",
+    "/etc/resolv.conf",
+    "/etc/shadow",
+    "/etc/timezone",
     "/lib",
     "/lib32",
     "/lib64",
+    "/run/nscd",
     "/usr/lib",
     "/usr/lib32",
     "/usr/lib64",
     "/usr/local/lib",
     "/usr/share/locale",
+    "/var/run/nscd",
 ];
 
 /// What to do if the last part of a path is a link.
@@ -124,7 +140,8 @@ impl View {
     /// Only a folder as it is, with absolute links leading back to its top.
     pub fn find_within(sysroot: PathBuf, path: &Path) -> Result<Found, Errno> {
         let view = Self { sysroot, named: Vec::new(), layer: None, aliased: None };
-        let walk = Walk { view: &view, process: None, last: Last::Follow, at: view.top(), ahead: Vec::new(), links: 0 };
+        let walk =
+            Walk { view: &view, observer: None, last: Last::Follow, at: view.top(), ahead: Vec::new(), links: 0 };
         walk.run(path, &mut |_| true)
     }
 
@@ -134,11 +151,11 @@ impl View {
         base: &Place,
         path: &Path,
         last: Last,
-        process: Option<&Process>,
+        observer: Option<&Observer>,
         may_pass: &mut dyn FnMut(&Path) -> bool,
     ) -> Result<Found, Errno> {
         let mut walk = |start: &Place, path: &Path| {
-            Walk { view: self, process, last, at: start.clone(), ahead: Vec::new(), links: 0 }.run(path, may_pass)
+            Walk { view: self, observer, last, at: start.clone(), ahead: Vec::new(), links: 0 }.run(path, may_pass)
         };
         if self.layer.is_some() {
             return walk(&self.top(), &base.guest.join(path));
@@ -155,7 +172,8 @@ impl View {
             }
             let is_named = self.named.iter().any(|named| path.starts_with(named) || named.starts_with(&path));
             if is_host_system(&path) && !is_named {
-                return Err(Errno::NOENT);
+                let node = Node::Synthetic(synthetic::stand_in(&path).ok_or(Errno::NOENT)?);
+                return Ok(Found { place: Place::on_host(path), node, ending: Ending::Name });
             }
         }
         walk(&Place::on_host("/".into()), &path)
@@ -172,7 +190,7 @@ fn is_host_system(path: &Path) -> bool {
 
 struct Walk<'a> {
     view: &'a View,
-    process: Option<&'a Process>,
+    observer: Option<&'a Observer<'a>>,
     last: Last,
     at: Place,
     /// The parts still to follow, the next one last.
@@ -240,8 +258,8 @@ impl Walk<'_> {
             self.at.host = layer.locate(&self.at.guest);
         }
         let node = if synthetic::covers(&self.at.guest) {
-            self.process
-                .and_then(|process| synthetic::find(&self.at.guest, process))
+            self.observer
+                .and_then(|observer| synthetic::find(&self.at.guest, observer))
                 .map_or(Node::Missing, Node::Synthetic)
         } else {
             match rustix::fs::lstat(&self.at.host) {

@@ -6,10 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 use pwb_emu::PAGE_SIZE;
 
 use super::{Command, Image};
-use crate::address_space::page_floor;
+use crate::address_space::{Start, page_floor};
 use crate::call::{Call, Pointer, Reply};
 use crate::clock::TICKS_PER_SECOND;
-use crate::process::USER;
+use crate::user::Credentials;
 
 const AT_NULL: u64 = 0;
 const AT_PHDR: u64 = 3;
@@ -58,10 +58,12 @@ impl Stack<'_, '_> {
 /// Returns the stack pointer.
 pub fn build(call: &mut Call, command: &Command, program: &Image, interpreter: Option<&Image>) -> Reply<u64> {
     let (abi, mut random) = (call.abi, [0; 16]);
+    let Credentials { user, group } = call.process().credentials;
     call.kernel.random.fill(&mut random);
     let mut stack = Stack { call, top: abi.addresses.end - 8 };
-    let environment = stack.push_strings(&command.env)?;
-    let arguments = stack.push_strings(&command.args)?;
+    let (end, environment) = (stack.top, stack.push_strings(&command.env)?);
+    let (middle, arguments) = (stack.top, stack.push_strings(&command.args)?);
+    let strings = stack.top;
     let name = stack.push_string(command.name.as_bytes())?;
     // A slightly longer string then moves no stack frame to another cache line.
     stack.top = page_floor(stack.top);
@@ -79,19 +81,22 @@ pub fn build(call: &mut Call, command: &Command, program: &Image, interpreter: O
         (AT_BASE, interpreter.map_or(0, |interpreter| interpreter.bias)),
         (AT_FLAGS, 0),
         (AT_ENTRY, program.at(program.program.entry)),
-        (AT_UID, USER.into()),
-        (AT_EUID, USER.into()),
-        (AT_GID, USER.into()),
-        (AT_EGID, USER.into()),
+        (AT_UID, user.real().into()),
+        (AT_EUID, user.effective().into()),
+        (AT_GID, group.real().into()),
+        (AT_EGID, group.effective().into()),
         (AT_SECURE, 0),
         (AT_RANDOM, random),
         (AT_EXECFN, name),
     ];
     let auxiliary = auxiliary.into_iter().chain(platform.map(|name| (AT_PLATFORM, name))).chain([(AT_NULL, 0)]);
     let mut words = [vec![command.args.len() as u64], arguments, environment].concat();
-    words.extend(auxiliary.flat_map(<[u64; 2]>::from));
+    let auxiliary: Vec<_> = auxiliary.flat_map(<[u64; 2]>::from).collect();
+    words.extend(&auxiliary);
 
     let stack_pointer = (stack.top - (words.len() * abi.word()) as u64) & !15;
     call.write_words(Pointer(stack_pointer), &words)?;
+    let start = Start { arguments: strings..middle, environment: middle..end, auxiliary, stack_pointer };
+    call.process().memory.borrow_mut().start = start;
     Ok(stack_pointer)
 }

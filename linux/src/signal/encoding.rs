@@ -5,7 +5,6 @@ use rustix::io::Errno;
 use super::{Info, Signal, SignalSet, SignalStack, Source};
 use crate::abi::{Field, Renumbering};
 use crate::call::{Call, Pointer, Reply, require};
-use crate::process::USER;
 use crate::timer::TimerId;
 
 const INFO_SIZE: usize = 128;
@@ -68,7 +67,7 @@ impl Call<'_> {
             _ => info.code as u64,
         });
         let members: &[(usize, u64)] = match info.source {
-            Source::Process { pid, value } => &[(4, pid.into()), (4, USER.into()), (word, value)],
+            Source::Process { pid, value } => &[(4, pid.into()), (4, self.kernel.fs.owner().into()), (word, value)],
             Source::Fault(_, address) => &[(word, address)],
             Source::Timer { id: TimerId::Created(id), overrun, value } => {
                 &[(4, id.into()), (4, overrun.into()), (word, value)]

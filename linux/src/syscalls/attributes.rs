@@ -6,6 +6,7 @@ use std::rc::Rc;
 use rustix::fs::{AtFlags, FallocateFlags, FileType, Mode, Stat, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT};
 use rustix::io::Errno;
 
+use super::identity::given_id;
 use super::status::{following, locate};
 use super::transfer::non_negative;
 use super::{AT_EMPTY_PATH, Width};
@@ -14,7 +15,7 @@ use crate::call::{Call, Fd, Pointer, Reply, Wide, require};
 use crate::clock::Timestamp;
 use crate::file::OpenFile;
 use crate::fs::{Change, Found, Node, Place, harmless_permissions};
-use crate::process::USER;
+use crate::user::Who;
 
 /// A file of the host whose attributes the caller may change.
 struct Target {
@@ -75,10 +76,12 @@ pub fn fchmod(call: &mut Call, fd: Fd, mode: u32) -> Reply {
     chmod(call, fd, PathBuf::new(), mode, AT_EMPTY_PATH)
 }
 
-/// Every file belongs to the guest's user already, who cannot give one away.
+/// Every file seems to belong to the first guest's user, whatever is asked for.
 pub fn chown(call: &mut Call, folder: Fd, path: PathBuf, user: u32, group: u32, flags: u32) -> Reply {
     locate(call, folder, &path, flags, following(flags))?;
-    require([user, group].iter().all(|id| [USER, u32::MAX].contains(id)), Errno::PERM)?;
+    let credentials = call.process().credentials;
+    let is_allowed = |who, id| given_id(id).is_none_or(|id| credentials.may_use(who, id));
+    require(is_allowed(Who::User, user) && is_allowed(Who::Group, group), Errno::PERM)?;
     Ok(0)
 }
 

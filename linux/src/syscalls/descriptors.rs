@@ -70,7 +70,7 @@ pub fn memfd_create(call: &mut Call, name: PathBuf, flags: u32) -> Reply {
         inodes.created(&stat, 0o777, call.kernel.clock.stamp());
         let place =
             Rc::new(Place::on_host(format!("/memfd:{}", name.display().to_string().replace('/', "_")).into()).into());
-        let file = HostFile { file: Rc::new(file), inode: inodes.of(&stat), kind: FileType::RegularFile, place };
+        let file = HostFile::new(file, inodes.of(&stat), FileType::RegularFile, place);
         Ok(OpenFile::new(Rc::new(file), O_RDWR | O_LARGEFILE))
     })
 }

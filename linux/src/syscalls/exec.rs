@@ -1,6 +1,5 @@
 //! Replacing a process's program.
 
-use std::cell::RefCell;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
@@ -112,8 +111,7 @@ fn replace_program(call: &mut Call, file: &OpenFile, path: PathBuf, command: &Co
     let (pid, memory, stack_size) = (process.pid, process.memory.clone(), process.limits[RLIMIT_STACK as usize].soft);
     process.program = host.place.clone();
     process.actions = process.actions.without_handlers();
-    process.descriptors = Rc::new(RefCell::clone(&process.descriptors));
-    process.descriptors.borrow_mut().close_for_exec();
+    Rc::make_mut(&mut process.descriptors).get_mut().close_for_exec();
     call.kernel.remove_timers(pid, |id| matches!(id, TimerId::Created(_)));
     let thread = call.thread();
     (thread.signals.stack, thread.calls) = (SignalStack::default(), 0);

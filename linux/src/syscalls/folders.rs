@@ -1,7 +1,7 @@
 //! Listing folders, and the working folder.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, FileType};
 use rustix::io::Errno;
@@ -28,28 +28,38 @@ fn directory_entry(call: &Call, width: Width, status: Status, next: u64, name: &
     entry
 }
 
-pub fn getdents(call: &mut Call, fd: Fd, to: Pointer, size: u32, width: Width) -> Reply {
+/// Reads on in a folder for as long as `encode` takes its entries, each with its status and position.
+pub fn read_folder(
+    call: &mut Call,
+    fd: Fd,
+    mut encode: impl FnMut(&Call, Status, u64, &Path) -> Reply<Option<Vec<u8>>>,
+) -> Reply<Vec<u8>> {
     let file = call.file(fd)?;
     let folder = file.folder()?.borrow().clone();
     require(!folder.is_removed(), Errno::NOENT)?;
     if file.position.get() == 0 || file.listing.borrow().is_empty() {
         file.listing.replace(call.list(&folder)?);
     }
-    let (listing, mut position, mut entries) = (file.listing.borrow(), file.position.get(), Vec::new());
-    while let Some(name) = listing.get(position as usize) {
-        let status = call.status_in(&folder, name);
-        let entry =
-            status.map(|status| directory_entry(call, width, status, position + 1, name.as_os_str().as_bytes()));
-        let entry = entry.unwrap_or_default();
-        if entries.len() + entry.len() > size as usize {
-            require(!entries.is_empty(), Errno::INVAL)?;
-            break;
+    let (listing, mut entries) = (file.listing.borrow(), Vec::new());
+    while let Some(name) = listing.get(file.position.get() as usize) {
+        if let Some(status) = call.status_in(&folder, name) {
+            let Some(entry) = encode(call, status, file.position.get(), name)? else { break };
+            entries.extend(entry);
         }
-        entries.extend(entry);
-        position += 1;
+        file.position.update(|position| position + 1);
     }
+    Ok(entries)
+}
+
+pub fn getdents(call: &mut Call, fd: Fd, to: Pointer, size: u32, width: Width) -> Reply {
+    let mut used = 0;
+    let entries = read_folder(call, fd, |call, status, position, name| {
+        let entry = directory_entry(call, width, status, position + 1, name.as_os_str().as_bytes());
+        require(used > 0 || entry.len() <= size as usize, Errno::INVAL)?;
+        used += entry.len();
+        Ok((used <= size as usize).then_some(entry))
+    })?;
     call.write_bytes(to, &entries)?;
-    file.position.set(position);
     Ok(entries.len() as u64)
 }
 

@@ -4,7 +4,8 @@ use pwb_counters::ThreadId;
 use rustix::io::Errno;
 
 use crate::call::{Call, Pointer, Reply, require};
-use crate::process::{Process, USER};
+use crate::process::Process;
+use crate::user::Who;
 
 impl Call<'_> {
     /// The thread with this id, or for 0 the caller.
@@ -59,21 +60,52 @@ pub fn setsid(call: &mut Call) -> Reply {
     Ok(process.pid.into())
 }
 
-/// Every call that sets user or group ids, none of which can change them.
-pub fn set_ids(_: &mut Call, first: u32, second: u32, third: u32) -> Reply {
-    require([first, second, third].iter().all(|id| [USER, u32::MAX].contains(id)), Errno::PERM)?;
-    Ok(0)
+/// An id that a guest gives, where -1 means none. So does the -1 of the calls that have 16-bit ids.
+pub fn given_id(id: u32) -> Option<u32> {
+    (id != u32::MAX && id != u16::MAX.into()).then_some(id)
 }
 
-pub fn get_ids(call: &mut Call, real: Pointer, effective: Pointer, saved: Pointer) -> Reply {
-    [real, effective, saved].into_iter().try_for_each(|to| call.write_integers(to, 4, &[USER.into()]))?;
-    Ok(0)
+pub fn real_id(call: &mut Call, who: Who) -> Reply {
+    Ok(call.process().credentials.ids(who).real().into())
 }
 
-pub fn getgroups(call: &mut Call, size: i32, to: Pointer) -> Reply {
-    require(size >= 0, Errno::INVAL)?;
-    if size > 0 {
-        call.write_integers(to, 4, &[USER.into()])?;
+pub fn effective_id(call: &mut Call, who: Who) -> Reply {
+    Ok(call.process().credentials.ids(who).effective().into())
+}
+
+/// `setuid` and `setgid`.
+pub fn set_id(call: &mut Call, who: Who, id: u32) -> Reply {
+    let others = if call.process().credentials.is_superuser() { id } else { u32::MAX };
+    set_ids(call, who, others, given_id(id).ok_or(Errno::INVAL)?, others)
+}
+
+/// `setreuid` and `setregid`.
+pub fn set_two_ids(call: &mut Call, who: Who, real: u32, effective: u32) -> Reply {
+    let old = *call.process().credentials.ids(who);
+    let saves = given_id(real).is_some() || given_id(effective).is_some_and(|id| id != old.real());
+    set_ids(call, who, real, effective, if saves { given_id(effective).unwrap_or(old.effective()) } else { u32::MAX })
+}
+
+pub fn set_ids(call: &mut Call, who: Who, real: u32, effective: u32, saved: u32) -> Reply {
+    call.process().credentials.set(who, [real, effective, saved].map(given_id)).map(|()| 0)
+}
+
+/// `size` is that of an id.
+pub fn get_ids(call: &mut Call, who: Who, real: Pointer, effective: Pointer, saved: Pointer, size: usize) -> Reply {
+    let mut pairs = [real, effective, saved].into_iter().zip(call.process().credentials.ids(who).0);
+    pairs.try_for_each(|(to, id)| call.write_integers(to, size, &[id.into()])).map(|()| 0)
+}
+
+/// A guest is in no group but its own.
+pub fn getgroups(call: &mut Call, count: i32, to: Pointer, size: usize) -> Reply {
+    require(count >= 0, Errno::INVAL)?;
+    if count > 0 {
+        let group = effective_id(call, Who::Group)?;
+        call.write_integers(to, size, &[group])?;
     }
     Ok(1)
+}
+
+pub fn setgroups(call: &mut Call) -> Reply {
+    require(call.process().credentials.is_superuser(), Errno::PERM).map(|()| 0)
 }

@@ -10,7 +10,6 @@ use super::transfer::signal_if_broken;
 use crate::abi::generic::{SO_PASSCRED, SOL_SOCKET};
 use crate::call::{Call, Failure, Fd, Pointer, Reply, require};
 use crate::file::{Envelope, Family, Kind, OpenFile, Socket};
-use crate::process::USER;
 
 const MSG_OOB: u32 = 1;
 const MSG_PEEK: u32 = 2;
@@ -179,7 +178,7 @@ pub fn recvmsg(call: &mut Call, fd: Fd, header: Pointer, flags: u32) -> Reply {
     let room = header.get(call, Member::ControlLength)?.min(LONGEST_CONTROL) as usize;
     let mut control = Control { bytes: Vec::new(), room, is_cut: false };
     if socket.family == Family::Unix && socket.flag(SOL_SOCKET, SO_PASSCRED) {
-        control.add(call, SCM_CREDENTIALS, &[envelope.pid, USER, USER], |_, id| Some(id.into()));
+        control.add(call, SCM_CREDENTIALS, &call.describe_peer(envelope.pid), |_, id| Some(id));
     }
     control.add(call, SCM_RIGHTS, &envelope.files, |call, file| {
         install(call, 0, flags & MSG_CMSG_CLOEXEC != 0, |_| Ok(file)).ok()

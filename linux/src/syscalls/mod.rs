@@ -12,6 +12,7 @@ mod folders;
 mod futex;
 mod identity;
 mod ioctl;
+mod legacy;
 mod locks;
 mod memory;
 mod messages;

@@ -9,7 +9,6 @@ use super::time::timeval;
 use crate::abi::generic::*;
 use crate::call::{Call, Fd, Pointer, Reply, require};
 use crate::file::{BUFFER_SIZE, Family, Kind, Socket};
-use crate::process::USER;
 
 /// No option that is remembered needs more.
 const LONGEST_VALUE: u32 = 256;
@@ -85,7 +84,7 @@ pub fn get(call: &mut Call, fd: Fd, level: u32, name: u32, to: Pointer, length: 
         ((SOL_SOCKET, SO_SNDBUF | SO_RCVBUF), _) => integer(BUFFER_SIZE as u32),
         ((SOL_SOCKET, SO_PEERCRED), _) => {
             let pid = socket.peer.borrow().as_ref().map_or(0, |peer| peer.pid);
-            integers(4, &[pid, USER, USER].map(u64::from))
+            integers(4, &call.describe_peer(pid))
         }
         _ => settings.values.get(&key).cloned().unwrap_or_else(|| match key {
             (SOL_SOCKET, SO_LINGER) => vec![0; 8],

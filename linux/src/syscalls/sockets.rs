@@ -10,6 +10,7 @@ use super::descriptors::{creation_flags, install, install_new, install_pair};
 use crate::abi::generic::*;
 use crate::call::{Call, Fd, Pointer, Reply, require};
 use crate::file::{Address, Family, Kind, OpenFile, Socket};
+use crate::user::Credentials;
 
 /// The size of `struct sockaddr_storage`.
 const LONGEST_ADDRESS: u32 = 128;
@@ -32,6 +33,13 @@ impl Call<'_> {
     pub(super) fn read_address(&mut self, socket: &Socket, from: Pointer, length: u32) -> Reply<Address> {
         require(length <= LONGEST_ADDRESS, Errno::INVAL)?;
         socket.family.decode(self.abi.encoding(), &self.read_bytes(from, length as usize)?)
+    }
+
+    /// The members of `struct ucred` for a process, which may have ended.
+    pub(super) fn describe_peer(&self, pid: u32) -> [u64; 3] {
+        let process = self.kernel.tasks.get_process(pid);
+        let ids = process.map_or(Credentials::of(self.kernel.fs.owner()), |process| process.credentials);
+        [pid, ids.user.effective(), ids.group.effective()].map(u64::from)
     }
 
     /// Stores as much of `bytes` as the `socklen_t` at `length` has room for, and returns how much that is.

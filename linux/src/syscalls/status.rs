@@ -11,7 +11,6 @@ use crate::abi::Field::{self, *};
 use crate::abi::Layout;
 use crate::call::{Call, Fd, Pointer, Reply, require};
 use crate::fs::{Ending, Found, Last, Node, Place, Status};
-use crate::process::USER;
 
 #[rustfmt::skip]
 const STATX: Layout = Layout(&[
@@ -43,14 +42,14 @@ fn report(call: &mut Call, status: Status, to: Pointer, layout: Layout) -> Reply
     const STATX_BASIC_STATS: u64 = 0x7ff;
     let is_narrow = layout.find(Size).is_some_and(|(_, size)| size == 4);
     require(!is_narrow || status.size <= i32::MAX as u64, Errno::OVERFLOW)?;
-    let (major, minor) = status.special;
+    let ((major, minor), owner) = (status.special, call.kernel.fs.owner());
     call.write_structure(to, layout, |field| match field {
         Flags => STATX_BASIC_STATS,
         Device => status.disk as u64,
         Inode => status.inode,
         Mode => (status.type_bits() | status.permissions).into(),
         Links => status.links,
-        User | Group => USER.into(),
+        User | Group => owner.into(),
         SpecialDevice => rustix::fs::makedev(major, minor),
         SpecialMajor => major.into(),
         SpecialMinor => minor.into(),

@@ -52,9 +52,9 @@ fn exchange_limit(call: &mut Call, pid: i32, resource: u32, new: Option<Limit>) 
     Ok(old)
 }
 
-pub fn getrlimit(call: &mut Call, resource: u32, to: Pointer) -> Reply {
+pub fn getrlimit(call: &mut Call, resource: u32, to: Pointer, largest: u64) -> Reply {
     let limit = exchange_limit(call, 0, resource, None)?;
-    call.write_words(to, &[limit.soft, limit.hard].map(|value| value.min(call.abi.constants.unlimited)))?;
+    call.write_words(to, &[limit.soft, limit.hard].map(|value| value.min(call.abi.constants.unlimited).min(largest)))?;
     Ok(0)
 }
 

@@ -9,8 +9,8 @@ use super::*;
 use crate::call::{Fd, Pointer};
 use crate::fs::Last;
 use crate::perf;
-use crate::process::USER;
 use crate::signal::Frame;
+use crate::user::Who::{Group, User};
 
 const CWD: Fd = Fd::CWD;
 const NULL: Pointer = Pointer::NULL;
@@ -256,43 +256,48 @@ syscalls! {
     getsid                       151 147 124 => identity::getsid(pid);
     setpgid                       57  57 109 => identity::setpgid(pid, group);
     setsid                        66  66 112 => identity::setsid();
-    getuid                        24  24 102 => answer({USER});
-    getuid32                       - 199   - => answer({USER});
-    geteuid                       49  49 107 => answer({USER});
-    geteuid32                      - 201   - => answer({USER});
-    getgid                        47  47 104 => answer({USER});
-    getgid32                       - 200   - => answer({USER});
-    getegid                       50  50 108 => answer({USER});
-    getegid32                      - 202   - => answer({USER});
-    setfsuid                     138 138 122 => answer({USER});
-    setfsuid32                     - 215   - => answer({USER});
-    setfsgid                     139 139 123 => answer({USER});
-    setfsgid32                     - 216   - => answer({USER});
-    getresuid                    186   - 118 => identity::get_ids(real, effective, saved);
-    getresuid32                    - 209   - => identity::get_ids(real, effective, saved);
-    getresgid                    191   - 120 => identity::get_ids(real, effective, saved);
-    getresgid32                    - 211   - => identity::get_ids(real, effective, saved);
-    getgroups                     80   - 115 => identity::getgroups(size, list);
-    getgroups32                    - 205   - => identity::getgroups(size, list);
-    setuid                        23  23 105 => identity::set_ids(id, {USER}, {USER});
-    setuid32                       - 213   - => identity::set_ids(id, {USER}, {USER});
-    setgid                        46  46 106 => identity::set_ids(id, {USER}, {USER});
-    setgid32                       - 214   - => identity::set_ids(id, {USER}, {USER});
-    setreuid                      70   - 113 => identity::set_ids(real, effective, {USER});
-    setreuid32                     - 203   - => identity::set_ids(real, effective, {USER});
-    setregid                      71   - 114 => identity::set_ids(real, effective, {USER});
-    setregid32                     - 204   - => identity::set_ids(real, effective, {USER});
-    setresuid                    185   - 117 => identity::set_ids(real, effective, saved);
-    setresuid32                    - 208   - => identity::set_ids(real, effective, saved);
-    setresgid                    190   - 119 => identity::set_ids(real, effective, saved);
-    setresgid32                    - 210   - => identity::set_ids(real, effective, saved);
+    getuid                        24  24 102 => identity::real_id({User});
+    getuid32                       - 199   - => identity::real_id({User});
+    geteuid                       49  49 107 => identity::effective_id({User});
+    geteuid32                      - 201   - => identity::effective_id({User});
+    getgid                        47  47 104 => identity::real_id({Group});
+    getgid32                       - 200   - => identity::real_id({Group});
+    getegid                       50  50 108 => identity::effective_id({Group});
+    getegid32                      - 202   - => identity::effective_id({Group});
+    setfsuid                     138 138 122 => identity::effective_id({User});
+    setfsuid32                     - 215   - => identity::effective_id({User});
+    setfsgid                     139 139 123 => identity::effective_id({Group});
+    setfsgid32                     - 216   - => identity::effective_id({Group});
+    getresuid                    186   - 118 => identity::get_ids({User}, real, effective, saved, {4});
+    getresuid                      - 165   - => identity::get_ids({User}, real, effective, saved, {2});
+    getresuid32                    - 209   - => identity::get_ids({User}, real, effective, saved, {4});
+    getresgid                    191   - 120 => identity::get_ids({Group}, real, effective, saved, {4});
+    getresgid                      - 171   - => identity::get_ids({Group}, real, effective, saved, {2});
+    getresgid32                    - 211   - => identity::get_ids({Group}, real, effective, saved, {4});
+    getgroups                     80   - 115 => identity::getgroups(count, list, {4});
+    getgroups                      -  80   - => identity::getgroups(count, list, {2});
+    getgroups32                    - 205   - => identity::getgroups(count, list, {4});
+    setuid                        23  23 105 => identity::set_id({User}, id);
+    setuid32                       - 213   - => identity::set_id({User}, id);
+    setgid                        46  46 106 => identity::set_id({Group}, id);
+    setgid32                       - 214   - => identity::set_id({Group}, id);
+    setreuid                      70  70 113 => identity::set_two_ids({User}, real, effective);
+    setreuid32                     - 203   - => identity::set_two_ids({User}, real, effective);
+    setregid                      71  71 114 => identity::set_two_ids({Group}, real, effective);
+    setregid32                     - 204   - => identity::set_two_ids({Group}, real, effective);
+    setresuid                    185 164 117 => identity::set_ids({User}, real, effective, saved);
+    setresuid32                    - 208   - => identity::set_ids({User}, real, effective, saved);
+    setresgid                    190 170 119 => identity::set_ids({Group}, real, effective, saved);
+    setresgid32                    - 210   - => identity::set_ids({Group}, real, effective, saved);
+    setgroups                     81  81 116 => identity::setgroups();
+    setgroups32                    - 206   - => identity::setgroups();
 
     // The machine, limits and scheduling
     uname                        122 122  63 => system::uname(names);
     sysinfo                      116 116  99 => system::sysinfo(information);
     getrandom                    353 355 318 => system::getrandom(buffer, length, flags);
-    getrlimit                     76   -  97 => system::getrlimit(resource, limit);
-    ugetrlimit                     - 191   - => system::getrlimit(resource, limit);
+    getrlimit                     76   -  97 => system::getrlimit(resource, limit, {!0});
+    ugetrlimit                     - 191   - => system::getrlimit(resource, limit, {!0});
     setrlimit                     75  75 160 => system::setrlimit(resource, limit);
     prlimit64                    338 340 302 => system::prlimit(pid, resource, new, old);
     getpriority                   96  96 140 => system::getpriority();
@@ -350,6 +355,12 @@ syscalls! {
     sigreturn                    119 119   - => signals::sigreturn({Frame::Plain});
     rt_sigreturn                 193 173  15 => signals::sigreturn({Frame::WithInfo});
 
+    // Older forms
+    getrlimit                      -  76   - => system::getrlimit(resource, limit, {i32::MAX as u64});
+    nice                          34  34   - => legacy::nice(increment);
+    readdir                       89  89   - => legacy::readdir(fd, entry);
+    sysmips                      149   -   - => legacy::sysmips(command, pointer, value);
+
     // Only for a privileged user
     acct                          51  51 163 => fail({Errno::PERM});
     chroot                        61  61 161 => fail({Errno::PERM});
@@ -365,8 +376,6 @@ syscalls! {
     pivot_root                   216 217 155 => fail({Errno::PERM});
     reboot                        88  88 169 => fail({Errno::PERM});
     setdomainname                121 121 171 => fail({Errno::PERM});
-    setgroups                     81  81 116 => fail({Errno::PERM});
-    setgroups32                    - 206   - => fail({Errno::PERM});
     sethostname                   74  74 170 => fail({Errno::PERM});
     settimeofday                  79  79 164 => fail({Errno::PERM});
     stime                         25  25   - => fail({Errno::PERM});
@@ -375,6 +384,7 @@ syscalls! {
     umount                        22  22   - => fail({Errno::PERM});
     umount2                       52  52 166 => fail({Errno::PERM});
     vhangup                      111 111 153 => fail({Errno::PERM});
+    syslog                       103 103 103 => fail({Errno::PERM});
 
     // Unsupported
     _sysctl                      153 149 156;
@@ -403,11 +413,7 @@ syscalls! {
     get_kernel_syms              130 130 177;
     get_mempolicy                269 275 239;
     get_thread_area                - 244 211;
-    getgroups                      -  80   -;
     getpmsg                      208 188 181;
-    getresgid                      - 171   -;
-    getresuid                      - 165   -;
-    getrlimit                      -  76   -;
     gtty                          32  32   -;
     idle                         112 112   -;
     inotify_add_watch            285 292 254;
@@ -457,7 +463,6 @@ syscalls! {
     msgsnd                       400 400  69;
     name_to_handle_at            339 341 303;
     nfsservctl                   189 169 180;
-    nice                          34  34   -;
     oldfstat                       -  28   -;
     oldlstat                       -  84   -;
     oldolduname                    -  59   -;
@@ -484,7 +489,6 @@ syscalls! {
     query_module                 187 167 178;
     quotactl                     131 131 179;
     quotactl_fd                  443 443 443;
-    readdir                       89  89   -;
     remap_file_pages             251 257 216;
     request_key                  281 287 249;
     restart_syscall              253   0 219;
@@ -503,10 +507,6 @@ syscalls! {
     set_mempolicy_home_node      450 450 450;
     set_thread_area                -   - 205;
     setns                        344 346 308;
-    setregid                       -  71   -;
-    setresgid                      - 170   -;
-    setresuid                      - 164   -;
-    setreuid                       -  70   -;
     sgetmask                      68  68   -;
     shmat                        397 397  30;
     shmctl                       396 396  31;
@@ -522,8 +522,6 @@ syscalls! {
     ssetmask                      69  69   -;
     stty                          31  31   -;
     sysfs                        135 135 139;
-    syslog                       103 103 103;
-    sysmips                      149   -   -;
     tee                          306 315 276;
     timerfd                      318   -   -;
     tuxcall                        -   - 184;
