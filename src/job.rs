@@ -101,6 +101,10 @@ pub struct Job {
     #[arg(long, hide = true, value_parser = clap::value_parser!(u64).range(..=1 << 20))]
     trace_chunk: Option<u64>,
 
+    /// Time a single thread context as several are; no total depends on it
+    #[arg(long, hide = true)]
+    always_interleave: bool,
+
     /// A MIPS or x86 Linux program or a source file, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_names = ["PROGRAM", "ARGS"], num_args = 1..)]
     command: Vec<OsString>,
@@ -159,6 +163,7 @@ impl Job {
 
         let sysroot = self.root.clone().or(self.sysroot.clone()).unwrap_or_else(|| pwb_linux::default_sysroot(isa));
         let mut pacing = self.model_thread.map_or_else(Pacing::default, Pacing::new);
+        pacing.always_interleave = self.always_interleave;
         pacing.chunk_instructions = self.trace_chunk.unwrap_or(pacing.chunk_instructions);
         let options = pwb_emu::Options {
             max_instructions: self.max_instructions,

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use pwb_counters::pmu::Pmu;
 use pwb_counters::settings::{Domain, Setting, SettingError, Settings};
+use pwb_counters::trace::Policy;
 use pwb_counters::{Isa, Model, cache};
 use pwb_emu::arch::{Core, Processor};
 
@@ -11,7 +12,7 @@ use crate::cp0::{Cp0, Family};
 use crate::decode::MipsDecoder;
 use crate::emulate::Mips;
 use crate::events;
-use crate::model::{self, LONGEST_ISSUE_QUEUE, LONGEST_QUEUE};
+use crate::model::{self, LONGEST_ISSUE_QUEUE, LONGEST_QUEUE, MOST_CONTEXTS};
 
 /// In the order of [`CORES`].
 const FAMILIES: [Family; 4] = [Family::Mips34K, Family::Mips24K, Family::InterAptiv, Family::Mips74K];
@@ -39,6 +40,10 @@ const ISSUE_QUEUE: Domain = Domain::Number(0, LONGEST_ISSUE_QUEUE as u64);
 /// Each setting with its defaults, in the order of [`CORES`].
 #[rustfmt::skip]
 const SETTINGS: &[(&str, [&str; 4], Domain, &str)] = &[
+    ("tcs", ["4", "1", "6", "1"], Domain::Number(1, MOST_CONTEXTS as u64), "Hardware thread contexts"),
+    ("vpes", ["2", "1", "2", "1"], Domain::Number(1, 2), "Virtual processors that they are spread over"),
+    ("policy", ["round-robin"; 4], Domain::Choice(Policy::NAMES), "Which of the contexts that are ready issues"),
+    ("tc.run_ahead", ["1024"; 4], Domain::Number(16, 4096), "Instructions that a context may execute before they are timed"),
     ("l2.latency", ["12"; 4], CYCLES, "Cycles that the second level adds to a miss"),
     ("memory.latency", ["60", "60", "60", "87"], CYCLES, "Cycles that memory adds to a miss"),
     ("memory.open_row_saving", ["0", "0", "0", "22"], CYCLES, "Cycles less for the line after the last one read"),
@@ -110,6 +115,9 @@ fn settings(column: usize, icache: &str, l2: &str, megahertz: &str) -> Settings 
 
 fn build(family: Family, settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {
     let decoder = MipsDecoder { big_endian: isa.is_big_endian() };
+    if settings.number("tcs") > 1 && matches!(family, Family::Mips24K | Family::Mips74K) {
+        return Err(SettingError::Impossible("this core has no hardware threads; mips34k and interaptiv have".into()));
+    }
     let (simulator, model) = model::build(settings, decoder)?;
     let counters = (1 << settings.number("pmu.counters")) - 1;
     let pmu = Rc::new(Pmu::new(counters, events::of(family), model.events(), settings));
@@ -120,6 +128,8 @@ fn build(family: Family, settings: &Settings, isa: Isa) -> Result<Processor, Set
         simulator: Some(Box::new(simulator)),
         model: Box::new(model),
         pmu,
+        contexts: settings.number("tcs") as usize,
+        run_ahead: settings.number("tc.run_ahead"),
         megahertz: settings.number(Core::CLOCK),
     })
 }

@@ -26,7 +26,7 @@ pub fn fix_up(decoder: MipsDecoder, step: &Step, address: u64, hardware: &mut dy
         in_memory_order(&mut bytes[..size]);
         (OperandKind::Store, hardware.space().write(address, &bytes[..size]))
     };
-    result.map_or_else(|bad| Emulation::Fault(Fault::Access(bad)), |()| Emulation::Accessed(kind, size as u16, address))
+    result.map_or_else(|bad| Emulation::Fault(Fault::Access(bad)), |()| Emulation::FixedUp(kind, size as u16, address))
 }
 
 const LOW_HALF: u64 = u32::MAX as u64;

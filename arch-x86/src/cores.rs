@@ -47,6 +47,8 @@ fn build(settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {
         simulator: None,
         model: Box::new(model),
         pmu,
+        contexts: 1,
+        run_ahead: 0,
         megahertz: settings.number(Core::CLOCK),
     })
 }

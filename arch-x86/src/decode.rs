@@ -31,7 +31,7 @@ impl Decoder for X86Decoder {
         let opcode = Opcode::parse(bytes, self.long_mode);
         let traps = Special::of(&opcode, self.long_mode).is_some();
         let branch = branch(&opcode).map(|(transfer, condition)| Branch { transfer, condition, has_delay_slot: false });
-        Decoded { size: None, branch, traps }
+        Decoded { size: None, branch, traps, synchronises: false }
     }
 
     fn choose_operands(&self, step: &Step, operands: &mut Vec<Recorded>) {

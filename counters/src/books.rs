@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::call_stack::{CallStack, Calls, Departure, Link};
 use crate::call_tree::CONTEXT_LIMIT;
-use crate::profile::{Call, Context, Counts, Scope};
+use crate::profile::{Call, Context, Counts, INTERVAL_LIMIT, Interval, Profile, Scope};
 use crate::tally::{Tallies, Tally};
 use crate::trace::Notice;
 use crate::{ContextId, Event, InstructionId, PathId, ThreadId};
@@ -44,8 +44,13 @@ struct Account {
 /// The counts of a run, in `4 * WORDS` lanes.
 pub struct Books<const WORDS: usize> {
     formulas: Vec<Formula>,
-    /// By lane, for all threads.
-    totals: Vec<u64>,
+    /// By hardware context, then by lane.
+    totals: Vec<Vec<u64>>,
+    /// The one that the current thread is on.
+    context: usize,
+    intervals: Vec<Interval>,
+    /// By context: the index of its interval that has not ended.
+    open_intervals: FxHashMap<usize, usize>,
     calls: Calls,
     stack: CallStack,
     thread: ThreadId,
@@ -59,7 +64,10 @@ impl<const WORDS: usize> Books<WORDS> {
         let mut calls = Calls::new(CONTEXT_LIMIT);
         Self {
             formulas,
-            totals: vec![0; Tally::<WORDS>::LANES],
+            totals: vec![vec![0; Tally::<WORDS>::LANES]],
+            context: 0,
+            intervals: Vec::new(),
+            open_intervals: FxHashMap::default(),
             stack: CallStack::new(&mut calls.tree, 0),
             calls,
             thread: ThreadId(0),
@@ -75,7 +83,15 @@ impl<const WORDS: usize> Books<WORDS> {
 
     /// What has been settled of the event at this index, for one thread or for all.
     pub fn count(&self, event: usize, thread: Option<ThreadId>) -> u64 {
-        self.formulas[event].apply(thread.map_or(&self.totals, |thread| &self.accounts[thread.index()].totals))
+        match thread {
+            Some(thread) => self.formulas[event].apply(&self.accounts[thread.index()].totals),
+            None => self.totals.iter().map(|totals| self.formulas[event].apply(totals)).sum(),
+        }
+    }
+
+    /// The same for one hardware context.
+    pub fn count_on(&self, event: usize, context: usize) -> u64 {
+        self.totals.get(context).map_or(0, |totals| self.formulas[event].apply(totals))
     }
 
     /// The current thread's unfinished transfer. A model takes it into its loop, and puts it back before it leaves.
@@ -114,7 +130,7 @@ impl<const WORDS: usize> Books<WORDS> {
         let account = &mut self.accounts[self.thread.index()];
         *account.charges.entry((instruction, lane as u8)).or_default() += count;
         account.totals[lane] += count;
-        self.totals[lane] += count;
+        self.totals[self.context][lane] += count;
     }
 
     /// Settles runs of a path, each of which counts `fixed`.
@@ -123,7 +139,7 @@ impl<const WORDS: usize> Books<WORDS> {
         *account.runs.entry(path).or_default() += runs;
         for lane in 0..Tally::<FIRST>::LANES {
             account.totals[lane] += runs * fixed.get(lane);
-            self.totals[lane] += runs * fixed.get(lane);
+            self.totals[self.context][lane] += runs * fixed.get(lane);
         }
     }
 
@@ -142,15 +158,32 @@ impl<const WORDS: usize> Books<WORDS> {
                 let (charges, runs) = Default::default();
                 self.accounts.push(Account { pid, tid, stack, charges, runs, totals: vec![0; Tally::<WORDS>::LANES] });
             }
-            Notice::Switch(thread) => {
+            Notice::Switch { thread, context } => {
+                self.context = context;
+                self.totals.resize(self.totals.len().max(context + 1), vec![0; Tally::<WORDS>::LANES]);
                 if let Some(stack) = self.accounts[thread.index()].stack.take() {
                     self.accounts[self.thread.index()].stack = Some(std::mem::replace(&mut self.stack, stack));
                     self.thread = thread;
                 }
             }
+            Notice::Assign { context, thread, other_cycles } => self.assign(context, thread, other_cycles),
+            Notice::Group { .. } | Notice::Policy(_) => {}
             Notice::Restart(thread) => self.stack_of(thread).restart(),
             Notice::EnterHandler(thread) => self.stack_of(thread).enter_handler(),
             Notice::LeaveHandler(thread) => self.stack_of(thread).leave_handler(),
+        }
+    }
+
+    fn assign(&mut self, context: usize, thread: Option<ThreadId>, other_cycles: u64) {
+        let now = self.count(0, None).saturating_add(other_cycles);
+        if let Some(index) = self.open_intervals.remove(&context) {
+            self.intervals[index].end = now;
+        }
+        // One more than the limit shows that it was passed.
+        if let Some(thread) = thread.filter(|_| self.intervals.len() <= INTERVAL_LIMIT) {
+            let Account { pid, tid, .. } = self.accounts[thread.index()];
+            self.open_intervals.insert(context, self.intervals.len());
+            self.intervals.push(Interval { tc: context as u32, pid, tid, start: now, end: now });
         }
     }
 
@@ -163,8 +196,16 @@ impl<const WORDS: usize> Books<WORDS> {
         self.accounts[thread.index()].stack.as_ref().unwrap_or(&self.stack).sites(&self.calls.tree)
     }
 
-    /// Turns the books into scopes. `spread` names the instruction and lane of each count that a path always makes.
-    pub fn close(self, mut spread: impl FnMut(PathId, &mut dyn FnMut(InstructionId, usize))) -> Vec<Scope> {
+    /// Turns the books into a profile without code. `spread` names the instruction and lane of each count that a path always makes.
+    pub fn close(mut self, mut spread: impl FnMut(PathId, &mut dyn FnMut(InstructionId, usize))) -> Profile {
+        let events = self.events();
+        let tc_totals = self
+            .totals
+            .iter()
+            .map(|lanes| self.formulas.iter().map(|formula| formula.apply(lanes)).collect())
+            .collect();
+        let intervals_truncated = self.intervals.len() > INTERVAL_LIMIT;
+        self.intervals.truncate(INTERVAL_LIMIT);
         let push_row = |counts: &mut Counts, lanes: &[u64]| {
             counts.push(self.formulas.iter().map(|formula| formula.apply(lanes)).enumerate());
         };
@@ -210,6 +251,6 @@ impl<const WORDS: usize> Books<WORDS> {
         for ((scope, site, callee), count) in calls {
             scopes[scope as usize].calls.push(Call { site, callee, count });
         }
-        scopes
+        Profile { events, scopes, tc_totals, intervals: self.intervals, intervals_truncated, ..Profile::default() }
     }
 }

@@ -23,7 +23,7 @@ pub use call_tree::CONTEXT_LIMIT;
 pub use event::{Accuracy, Event};
 pub use id::{ContextId, FileId, FunctionId, InlineId, InstructionId, ObjectId, PathId, ThreadId};
 pub use isa::Isa;
-pub use model::{MODEL_VERSION, Model, Simulator};
+pub use model::{Interleaver, MODEL_VERSION, Model, Simulator};
 pub use role::Role;
 
 /// Makes a property test try the same cases on every run.

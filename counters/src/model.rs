@@ -1,6 +1,6 @@
 //! What the run loop needs from a model of a core.
 
-use crate::profile::Scope;
+use crate::profile::Profile;
 use crate::trace::Chunk;
 use crate::{Event, InstructionId, ThreadId};
 
@@ -12,6 +12,33 @@ pub const MODEL_VERSION: u32 = 1;
 pub trait Simulator: Send {
     /// Works on the next stretch of the trace, and may change its records.
     fn simulate(&mut self, chunk: &mut Chunk);
+
+    /// Its side that times several hardware contexts at once.
+    fn interleaver(&mut self) -> &mut dyn Interleaver;
+}
+
+/// Times several hardware contexts in one pipeline, from a queue of records for each. Sets of contexts are bit masks.
+///
+/// Everything that it has timed must be reported before the [`Simulator`] is given another chunk.
+pub trait Interleaver {
+    /// Adds a chunk's records, which have no notices among them, to a context's queue, and takes the chunk's paths. The
+    /// queue may hold no other thread's records, reported or not.
+    fn enqueue(&mut self, context: usize, thread: ThreadId, chunk: &mut Chunk);
+
+    /// Whether all of a context's records have been timed.
+    fn is_empty(&self, context: usize) -> bool;
+
+    /// Issues from the contexts in `running` until one of those in `awaited` is empty, and names that one.
+    fn advance(&mut self, running: u32, awaited: u32) -> usize;
+
+    /// The most words that [`Self::report`] would write.
+    fn unreported_words(&self) -> usize;
+
+    /// The cycles of the records that are only partly timed.
+    fn open_cycles(&self) -> u64;
+
+    /// Moves the records that have been timed into an empty chunk, which the [`Model`] must then consume.
+    fn report(&mut self, chunk: &mut Chunk);
 }
 
 /// Reads a trace and counts. Its answers cover the chunks that it has been given, however they were cut.
@@ -25,6 +52,9 @@ pub trait Model: Send {
     /// The count so far of the event at this index, for one thread or for all.
     fn count(&mut self, event: usize, thread: Option<ThreadId>) -> u64;
 
+    /// The count so far of the event at this index on one hardware context.
+    fn count_on(&mut self, event: usize, context: usize) -> u64;
+
     /// The cycles that have passed.
     fn cycles(&mut self) -> u64 {
         self.count(0, None)
@@ -33,6 +63,6 @@ pub trait Model: Send {
     /// The calls that a thread is inside of, the innermost first.
     fn call_sites(&self, thread: ThreadId) -> Vec<InstructionId>;
 
-    /// Everything that it has counted.
-    fn finish(self: Box<Self>) -> Vec<Scope>;
+    /// Everything that it has counted. The profile has no code yet.
+    fn finish(self: Box<Self>) -> Profile;
 }

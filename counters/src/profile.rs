@@ -13,6 +13,30 @@ pub struct Profile {
     pub code: Code,
     /// The counts, split by part and thread.
     pub scopes: Vec<Scope>,
+    /// The count of each event on each hardware context, up to the last that was used.
+    pub tc_totals: Vec<Vec<u64>>,
+    /// When each thread was on which hardware context, in order of their starts.
+    pub intervals: Vec<Interval>,
+    /// There were more than [`INTERVAL_LIMIT`] intervals, and the later ones are missing.
+    pub intervals_truncated: bool,
+}
+
+/// The most intervals that are kept of a run.
+pub const INTERVAL_LIMIT: usize = 1_000_000;
+
+/// A stretch of time for which a thread had a hardware context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Interval {
+    /// The context.
+    pub tc: u32,
+    /// The guest's process id.
+    pub pid: u32,
+    /// The guest's thread id.
+    pub tid: u32,
+    /// The first cycle, counted from the start of the run with idle ones included.
+    pub start: u64,
+    /// The cycle after the last.
+    pub end: u64,
 }
 
 /// The code of a run. It may hold instructions and functions that have no counts.

@@ -29,6 +29,11 @@ pub trait Visitor<Prepared, const WORDS: usize> {
 pub struct Record<'a>(&'a [u64]);
 
 impl<'a> Record<'a> {
+    /// Whether `words` start with a record, and not with a notice.
+    pub fn starts(words: &[u64]) -> bool {
+        words.first().is_some_and(|&header| Header(header).path() != Header::NOTICE)
+    }
+
     /// The path that ran.
     #[inline(always)]
     pub fn path(self) -> PathId {

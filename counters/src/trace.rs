@@ -99,8 +99,8 @@ pub struct Block {
     pub is_entry: bool,
     /// What the function is for.
     pub role: Role,
-    /// It is one instruction that the host carried out in the engine's place.
-    pub emulated: bool,
+    /// It is one instruction whose unaligned access the kernel carried out.
+    pub fixed_up: bool,
     /// The instructions; at least one.
     pub steps: Vec<Step>,
     /// In the order of the record's words.
@@ -200,14 +200,62 @@ pub enum Notice {
         /// The thread whose call stack it starts with, as after `fork`.
         copy_of: Option<ThreadId>,
     },
-    /// The records that follow are this thread's.
-    Switch(ThreadId),
+    /// The records that follow are this thread's, on this hardware context.
+    Switch {
+        /// The thread.
+        thread: ThreadId,
+        /// The context.
+        context: usize,
+    },
+    /// A hardware context is given another thread, or none.
+    Assign {
+        /// The context.
+        context: usize,
+        /// The thread.
+        thread: Option<ThreadId>,
+        /// The cycles so far that the records before do not account for, such as idle ones.
+        other_cycles: u64,
+    },
+    /// A hardware context joins one of the policy's four groups.
+    Group {
+        /// The context.
+        context: usize,
+        /// The group; 3 is the most favoured.
+        group: u8,
+    },
+    /// The policy changes.
+    Policy(Policy),
     /// The thread starts a new program.
     Restart(ThreadId),
     /// The thread enters a signal handler.
     EnterHandler(ThreadId),
     /// The thread returns from its innermost signal handler.
     LeaveHandler(ThreadId),
+}
+
+impl Notice {
+    /// Whether a model must hand all its counts to the current thread first.
+    pub fn needs_settlement(self) -> bool {
+        matches!(self, Self::Switch { .. } | Self::Assign { .. })
+    }
+}
+
+/// How a core chooses among the hardware contexts that are ready.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Policy {
+    /// Each in turn.
+    RoundRobin,
+    /// The groups lead in the ratio 8:4:2:1, and the contexts of a group take turns.
+    Weighted,
+    /// The highest group always leads.
+    Priority,
+}
+
+impl Policy {
+    /// Every policy.
+    pub const ALL: [Self; 3] = [Self::RoundRobin, Self::Weighted, Self::Priority];
+    /// Their names, in the same order.
+    pub const NAMES: &[&str] = &["round-robin", "weighted", "priority"];
 }
 
 /// A stretch of the trace.
@@ -234,6 +282,12 @@ impl Chunk {
         self.buffer[self.len] = Header::new(path, 1 + words.len()).0;
         self.buffer[self.len + 1..][..words.len()].copy_from_slice(words);
         self.len += 1 + words.len();
+    }
+
+    /// Appends whole records.
+    pub fn push_records(&mut self, words: &[u64]) {
+        self.buffer[self.len..][..words.len()].copy_from_slice(words);
+        self.len += words.len();
     }
 
     /// Appends a notice.

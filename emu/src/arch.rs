@@ -53,6 +53,10 @@ pub struct Processor {
     pub model: Box<dyn Model>,
     /// The counters that its guests can see.
     pub pmu: Rc<Pmu>,
+    /// How many hardware contexts it has. More than one need a simulator.
+    pub contexts: usize,
+    /// How many instructions each may execute before they are timed, while several run.
+    pub run_ahead: u64,
     /// Its clock in MHz, which turns cycles into virtual time.
     pub megahertz: u64,
 }
@@ -92,6 +96,8 @@ pub struct Decoded {
     pub branch: Option<Branch>,
     /// Unicorn must not run it, and [`Arch::emulate`] is called instead.
     pub traps: bool,
+    /// Hardware contexts see each other through it, so it runs only when the timing has caught up with it.
+    pub synchronises: bool,
 }
 
 /// Where the value of an operand is found.
@@ -137,8 +143,10 @@ pub enum Exception {
 pub enum Emulation {
     /// It has been carried out.
     Done,
-    /// It has been carried out, with this access of so many bytes at this address.
-    Accessed(OperandKind, u16, u64),
+    /// It is left to whoever drives the machine.
+    Defer,
+    /// It has been carried out as the kernel would, with this access of so many bytes at this address.
+    FixedUp(OperandKind, u16, u64),
     /// It has been carried out, and the user should be told these lines, of which there may be none.
     Noticed(Vec<String>),
     /// It has been carried out, and asks for a system call.
@@ -162,6 +170,15 @@ impl Emulation {
 pub trait Hardware: Totals {
     /// The registers of the thread.
     fn cpu(&mut self) -> &mut dyn Cpu;
+
+    /// The hardware context that it runs on.
+    fn context(&self) -> usize;
+
+    /// What has been counted of the event at this index on one hardware context.
+    fn context_total(&mut self, event: usize, context: usize) -> u64;
+
+    /// Puts a hardware context into one of the policy's four groups.
+    fn set_group(&mut self, context: usize, group: u8);
 
     /// Its memory.
     fn space(&mut self) -> Space<'_>;

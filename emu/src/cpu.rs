@@ -14,6 +14,8 @@ pub enum Register {
     Hi(u8),
     /// MIPS: the low half of an accumulator, 0 to 3.
     Lo(u8),
+    /// MIPS: writing this breaks the link that `ll` has made.
+    Link,
     /// MIPS: DSPControl.
     DspControl,
     /// MIPS: all 64 bits of a floating-point register.
@@ -22,8 +24,6 @@ pub enum Register {
     FloatControl,
     /// MIPS: Status.FR, which is 1 for 64-bit floating-point registers.
     WideFloat,
-    /// MIPS: writing it makes the next `sc` fail, as a return from the kernel does.
-    Link,
     /// x86: one of the 64 words that `fxsave` writes.
     FloatImage(u8),
     /// x86: EFLAGS. Only the bits that user code may change can be written.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 
 use pwb_counters::trace::{Chunk, Notice, Path};
-use pwb_counters::{Model, PathId, Simulator};
+use pwb_counters::{Interleaver, Model, PathId, Simulator, ThreadId};
 
 use crate::unicorn::{LONGEST_BLOCK, WORDS_PER_INSTRUCTION};
 
@@ -16,12 +16,15 @@ pub struct Pacing {
     pub threaded: bool,
     /// How many instructions go into a chunk of the trace.
     pub chunk_instructions: u64,
+    /// On a core with several hardware contexts, time even a single one the slow way that several need. This changes
+    /// no total, but the cycles after a branch go to its target.
+    pub always_interleave: bool,
 }
 
 impl Pacing {
     /// In line, a chunk should stay in the host's cache. Between threads, it should outweigh the hand-over.
     pub fn new(threaded: bool) -> Self {
-        Self { threaded, chunk_instructions: if threaded { 1 << 16 } else { 1 << 13 } }
+        Self { threaded, always_interleave: false, chunk_instructions: if threaded { 1 << 16 } else { 1 << 13 } }
     }
 }
 
@@ -33,6 +36,12 @@ impl Default for Pacing {
 
 /// How many chunks the engine may be ahead of the model.
 const CHUNKS_IN_FLIGHT: usize = 6;
+
+/// The most instructions that a hardware context may run ahead of the timing.
+pub(crate) const LONGEST_RUN_AHEAD: u64 = 4096;
+
+/// Interleaved records go to the model in batches of about this many words, since each change of thread costs it.
+const REPORT_WORDS: usize = 1 << 15;
 
 const MODEL_FAILED: &str = "the model's thread has panicked";
 
@@ -55,6 +64,8 @@ pub(crate) struct Feed {
     model: Arc<Mutex<Box<dyn Model>>>,
     /// Started with the first full chunk.
     worker: Option<Worker>,
+    /// While several hardware contexts run: room for what the interleaver reports. All is then done in line.
+    reports: Option<Chunk>,
 }
 
 impl Feed {
@@ -63,7 +74,7 @@ impl Feed {
         let room = pacing.chunk_instructions as i64;
         let (simulator, model) =
             (simulator.map(|simulator| Arc::new(Mutex::new(simulator))), Arc::new(Mutex::new(model)));
-        Self { chunk: empty_chunk(pacing), room, pacing, simulator, model, worker: None }
+        Self { chunk: empty_chunk(pacing), room, pacing, simulator, model, worker: None, reports: None }
     }
 
     /// Makes room for at least one block, and says for how many instructions there is room.
@@ -106,6 +117,7 @@ impl Feed {
         if let Some(worker) = &mut self.worker {
             worker.collect(0);
         }
+        self.report();
         self.chunk.paths.append(new_paths);
         if let Some(simulator) = &self.simulator {
             simulator.lock().expect(MODEL_FAILED).simulate(&mut self.chunk);
@@ -115,6 +127,47 @@ impl Feed {
         self.chunk.clear();
         self.room = self.pacing.chunk_instructions as i64;
         model
+    }
+
+    pub fn is_interleaved(&self) -> bool {
+        self.reports.is_some()
+    }
+
+    /// Changes between one stream of records and a queue for each hardware context.
+    pub fn set_interleaved(&mut self, interleaved: bool, new_paths: &mut Vec<Path>) {
+        if self.is_interleaved() != interleaved {
+            drop(self.drain(new_paths));
+            self.reports = interleaved.then(Chunk::default);
+        }
+    }
+
+    pub fn interleaver<T>(&mut self, work: impl FnOnce(&mut dyn Interleaver) -> T) -> T {
+        interleaver(self.simulator.as_deref(), work)
+    }
+
+    /// Moves the chunk's records to a context's queue.
+    pub fn enqueue(&mut self, context: usize, thread: ThreadId, new_paths: &mut Vec<Path>) {
+        self.chunk.paths.append(new_paths);
+        let unreported = interleaver(self.simulator.as_deref(), |interleaver| {
+            interleaver.enqueue(context, thread, &mut self.chunk);
+            interleaver.unreported_words()
+        });
+        self.chunk.clear();
+        self.room = self.pacing.chunk_instructions as i64;
+        if unreported > REPORT_WORDS {
+            self.report();
+        }
+    }
+
+    /// Gives the model all interleaved records that have been timed.
+    pub fn report(&mut self) {
+        let Some(chunk) = &mut self.reports else { return };
+        interleaver(self.simulator.as_deref(), |interleaver| {
+            chunk.buffer.resize(chunk.buffer.len().max(interleaver.unreported_words()), 0);
+            interleaver.report(chunk);
+        });
+        self.model.lock().expect(MODEL_FAILED).consume(chunk);
+        chunk.clear();
     }
 
     pub fn into_model(mut self, new_paths: &mut Vec<Path>) -> Box<dyn Model> {
@@ -127,9 +180,13 @@ impl Feed {
     }
 }
 
+fn interleaver<T>(simulator: Option<&Mutex<Box<dyn Simulator>>>, work: impl FnOnce(&mut dyn Interleaver) -> T) -> T {
+    work(simulator.expect("a core with several contexts has a simulator").lock().expect(MODEL_FAILED).interleaver())
+}
+
 /// Room for the worst case. The host provides memory only for the part that is written.
 fn empty_chunk(pacing: Pacing) -> Chunk {
-    let words = (pacing.chunk_instructions + LONGEST_BLOCK) as usize * WORDS_PER_INSTRUCTION;
+    let words = (pacing.chunk_instructions.max(LONGEST_RUN_AHEAD) + LONGEST_BLOCK) as usize * WORDS_PER_INSTRUCTION;
     Chunk { buffer: vec![0; words], ..Chunk::default() }
 }
 

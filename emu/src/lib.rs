@@ -1,10 +1,12 @@
 //! Runs guest code in Unicorn and writes its trace.
 
 pub mod arch;
+mod contexts;
 mod cpu;
 mod feed;
 mod machine;
 mod memory;
+mod observer;
 mod run;
 mod stop;
 mod translate;
@@ -18,4 +20,5 @@ pub use memory::{
     Backing, BadAccess, MEMORY_LIMIT, MappedFile, Memory, PAGE_SIZE, PageCache, Protection, Refusal, Region,
     SharedPages, Space, SpaceId,
 };
+pub use observer::Observer;
 pub use stop::{Fault, Halt, Stop};

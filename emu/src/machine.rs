@@ -9,10 +9,12 @@ use std::time::{Duration, Instant};
 use pwb_counters::pmu::{Pmu, Totals};
 use pwb_counters::profile::Profile;
 use pwb_counters::trace::Notice;
-use pwb_counters::{Isa, Model, ThreadId};
+use pwb_counters::{Isa, Model, PathId, ThreadId};
 
 use crate::arch::{Arch, Processor};
-use crate::feed::{Feed, Pacing};
+use crate::contexts::Context;
+use crate::feed::{Feed, LONGEST_RUN_AHEAD, Pacing};
+use crate::observer::Observation;
 use crate::translate::Translator;
 use crate::unicorn::{self, Engine, Saved};
 use crate::{Cpu, Halt, Memory, SpaceId};
@@ -48,14 +50,6 @@ pub(crate) struct Thread {
     registers: Option<Saved>,
 }
 
-/// What a hardware context has been told to run.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Assignment {
-    pub thread: Option<ThreadId>,
-    /// The instructions that are left of its slice.
-    pub slice: i64,
-}
-
 /// A processor with its memory and its model.
 pub struct Machine {
     /// Comes before `memory`, which it points into, so that it is dropped first.
@@ -66,11 +60,17 @@ pub struct Machine {
     pub(crate) arch: Option<Box<dyn Arch>>,
     pub(crate) feed: Feed,
     pub(crate) threads: Vec<Thread>,
-    pub(crate) contexts: Vec<Assignment>,
+    pub(crate) contexts: Vec<Context>,
+    /// The one whose instruction is being carried out.
+    pub(crate) context: usize,
+    pub(crate) run_ahead: u64,
+    /// The block and index of the instruction of the last [`Stop::Deferred`](crate::Stop::Deferred).
+    pub(crate) deferred: Option<(PathId, usize)>,
+    pub(crate) observation: Option<Observation>,
     /// The thread whose registers are in the engine.
     pub(crate) loaded: ThreadId,
-    /// The thread that the end of the trace belongs to.
-    pub(crate) traced: ThreadId,
+    /// The thread and context that the end of the trace belongs to.
+    pub(crate) traced: Option<(ThreadId, usize)>,
     pub(crate) instructions: u64,
     pub(crate) options: Options,
     isa: Isa,
@@ -83,7 +83,7 @@ pub struct Machine {
 impl Machine {
     /// Fails if the host refuses to reserve addresses for the guest's memory.
     pub fn new(processor: Processor, options: Options) -> std::io::Result<Self> {
-        let Processor { isa, decoder, arch, simulator, model, pmu, megahertz } = processor;
+        let Processor { isa, decoder, arch, simulator, model, pmu, contexts, run_ahead, megahertz } = processor;
         let mut memory = Memory::new()?;
         Ok(Self {
             engine: unicorn::open(isa, &mut memory),
@@ -92,9 +92,13 @@ impl Machine {
             arch: Some(arch),
             feed: Feed::new(simulator, model, options.pacing),
             threads: Vec::new(),
-            contexts: vec![Assignment::default()],
+            contexts: vec![Context::default(); contexts],
+            context: 0,
+            run_ahead: run_ahead.min(LONGEST_RUN_AHEAD),
+            deferred: None,
+            observation: None,
             loaded: ThreadId(0),
-            traced: ThreadId(0),
+            traced: None,
             instructions: 0,
             options,
             isa,
@@ -164,24 +168,9 @@ impl Machine {
         &mut *self.engine
     }
 
-    /// How many threads can run at once.
-    pub fn hardware_contexts(&self) -> usize {
-        self.contexts.len()
-    }
-
-    /// Puts a thread on a hardware context for the next `slice` instructions, or leaves the context idle.
-    pub fn assign(&mut self, context: usize, thread: Option<ThreadId>, slice: u64) {
-        self.contexts[context] = Assignment { thread, slice: slice.try_into().unwrap_or(i64::MAX) };
-    }
-
     /// How many more instructions a thread runs before [`Stop::Alarm`](crate::Stop::Alarm), whatever its slices.
     pub fn alarm(&mut self, thread: ThreadId) -> &mut Option<u64> {
         &mut self.threads[thread.index()].alarm
-    }
-
-    /// What a context has not run of its slice.
-    pub fn slice_left(&self, context: usize) -> u64 {
-        self.contexts[context].slice.max(0) as u64
     }
 
     /// The instructions that all threads have run. Unlike the time, this is known without waiting for the model.
@@ -196,8 +185,18 @@ impl Machine {
 
     /// The part of [`Self::now`] in which the processor was not idle.
     pub fn busy_time(&mut self) -> Duration {
-        let cycles = self.model().cycles();
+        let cycles = self.busy_cycles();
         self.time_of(cycles)
+    }
+
+    /// The cycles since the start of the run, idle ones included. This waits for the model too.
+    pub fn cycles(&mut self) -> u64 {
+        self.busy_cycles().wrapping_add(self.idle_cycles())
+    }
+
+    fn busy_cycles(&mut self) -> u64 {
+        let counted = self.model().cycles();
+        counted + self.open_cycles()
     }
 
     /// The time that is counted as one thread's.
@@ -232,6 +231,7 @@ impl Machine {
     pub fn backtrace(&mut self, thread: ThreadId) -> String {
         const MOST_CALLERS: usize = 24;
         let address = self.load(thread).address();
+        self.catch_up_with(thread);
         let sites = self.model().call_sites(thread);
         let space = self.memory.space(self.threads[thread.index()].space);
         let place = self.translator.describe_address(&space, address);
@@ -246,13 +246,13 @@ impl Machine {
 
     /// Everything that was counted.
     pub fn finish(mut self) -> Profile {
+        self.stop_all_contexts();
         let model = self.feed.into_model(&mut self.translator.new_paths);
-        let events = model.events();
-        let (code, scopes) = std::thread::scope(|threads| {
-            let scopes = threads.spawn(|| model.finish());
-            (self.translator.into_code(), scopes.join().expect("the model finishes"))
+        let (code, counts) = std::thread::scope(|threads| {
+            let counts = threads.spawn(|| model.finish());
+            (self.translator.into_code(), counts.join().expect("the model finishes"))
         });
-        Profile { events, code, scopes }
+        Profile { code, ..counts }
     }
 
     /// The model, once it has caught up.
@@ -261,7 +261,17 @@ impl Machine {
     }
 
     pub(crate) fn notify(&mut self, notice: Notice) {
+        if let Notice::Spawn { copy_of: Some(thread), .. }
+        | Notice::Restart(thread)
+        | Notice::EnterHandler(thread)
+        | Notice::LeaveHandler(thread) = notice
+        {
+            self.catch_up_with(thread);
+        }
         self.feed.push_notice(notice, &mut self.translator.new_paths);
+        if self.feed.is_interleaved() {
+            drop(self.model());
+        }
     }
 }
 

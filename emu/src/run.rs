@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering;
 
 use pwb_counters::profile::Encoding;
-use pwb_counters::trace::{Notice, Operand, Step};
+use pwb_counters::trace::{Operand, OperandKind, Step};
 use pwb_counters::{PathId, ThreadId};
 
 use crate::arch::{Cause, Emulation, Hardware};
@@ -17,11 +17,11 @@ use crate::{Cpu, Fault, Halt, Machine, Refusal, Space, Stop};
 impl Machine {
     /// Runs the assigned threads, of which there must be one, until one of them needs the operating system.
     pub fn run(&mut self) -> (ThreadId, Stop) {
+        self.deferred = None;
         loop {
-            let context = self.contexts.iter().position(|context| context.thread.is_some());
-            let context = context.expect("a thread has been assigned");
-            let thread = self.contexts[context].thread.unwrap_or_default();
-            match self.refill(context, thread) {
+            self.let_observer_look();
+            let thread = self.choose_context();
+            match self.refill(thread) {
                 Some(Stop::Fault(Fault::Access(bad))) if bad.cause == Refusal::OutOfMemory => {
                     return (thread, Stop::Halt(Halt::OutOfMemory));
                 }
@@ -31,8 +31,8 @@ impl Machine {
         }
     }
 
-    /// Adds at most one chunk of a context's instructions to the trace.
-    fn refill(&mut self, context: usize, thread: ThreadId) -> Option<Stop> {
+    /// Adds at most one chunk of the current context's instructions to the trace.
+    fn refill(&mut self, thread: ThreadId) -> Option<Stop> {
         self.options.watch.instructions.store(self.instructions, Ordering::Relaxed);
         let allowed = self.options.max_instructions.map_or(u64::MAX, |most| most.saturating_sub(self.instructions));
         if let Some(halt) = self.halted().or((allowed == 0).then_some(Halt::InstructionLimit)) {
@@ -41,70 +41,104 @@ impl Machine {
         if self.alarm(thread).take_if(|left| *left == 0).is_some() {
             return Some(Stop::Alarm);
         }
-        let allowed = allowed.min(self.alarm(thread).unwrap_or(u64::MAX));
-        let budget = self.contexts[context].slice.min(allowed.try_into().unwrap_or(i64::MAX));
-        if budget <= 0 {
+        if self.slice_left(self.context) == 0 {
             return Some(Stop::SliceEnded);
         }
-        self.load(thread);
-        if std::mem::replace(&mut self.traced, thread) != thread {
-            self.notify(Notice::Switch(thread));
-        }
+        self.enter_context(thread);
+        let is_interleaved = self.feed.is_interleaved();
+        let bound = if is_interleaved { self.run_ahead_now() } else { self.until_observer_looks() };
+        let budget = [allowed, self.alarm(thread).unwrap_or(u64::MAX), bound]
+            .into_iter()
+            .fold(self.slice_left(self.context), u64::min) as i64;
 
-        let room = self.feed.make_room(&mut self.translator.new_paths);
+        let room = if is_interleaved { budget } else { self.feed.make_room(&mut self.translator.new_paths) };
         let mut fuel = budget.min(room);
         let guest = Guest {
             memory: &mut self.memory,
             space: self.threads[thread.index()].space,
             translator: &mut self.translator,
             chunk: &mut self.feed.chunk,
+            is_interleaved,
         };
         let returned = self.engine.run(guest, &mut fuel, budget <= room);
         let completed = budget.min(room) - fuel;
         self.feed.use_room(completed);
-        self.count(context, completed);
+        self.count(completed);
+        if is_interleaved && self.feed.chunk.len > 0 {
+            // Whatever stopped the thread does so again once the timing has caught up with it.
+            self.enqueue(matches!(returned, Return::Rendezvous));
+            return None;
+        }
         match returned {
-            Return::OutOfFuel => None,
+            Return::OutOfFuel | Return::Rendezvous => None,
             Return::Fetch(bad) => Some(Stop::Fault(Fault::Access(bad))),
-            Return::Instruction { path, index, cause } => self.emulate(context, path, index, cause),
+            Return::Instruction { path, index, cause } => self.emulate(path, index, cause),
         }
     }
 
-    fn count(&mut self, context: usize, instructions: i64) {
+    fn count(&mut self, instructions: i64) {
         self.instructions += instructions as u64;
-        self.contexts[context].slice -= instructions;
+        self.contexts[self.context].count(instructions);
         if let Some(left) = self.alarm(self.loaded) {
             *left = left.saturating_sub(instructions as u64);
         }
     }
 
     /// Deals with instruction `index` of the block of `path`, which the engine has stopped at.
-    fn emulate(&mut self, context: usize, path: PathId, index: usize, cause: Cause) -> Option<Stop> {
+    fn emulate(&mut self, path: PathId, index: usize, cause: Cause) -> Option<Stop> {
         let step = self.translator.block(path).steps[index];
         let mut arch = self.arch.take().expect("one instruction is emulated at a time");
         let emulation = arch.emulate(&step, cause, self);
         self.arch = Some(arch);
-        let (mut operand, mut words) = (None, Vec::new());
+        let mut access = None;
         let stop = match emulation {
             Emulation::Fault(fault) => return Some(Stop::Fault(fault)),
             Emulation::Unsupported => return Some(Stop::Halt(Halt::Unsupported(self.disassemble(&step)))),
+            Emulation::Defer => {
+                self.deferred = Some((path, index));
+                return Some(Stop::Deferred(step, cause));
+            }
             Emulation::Done => None,
-            Emulation::Accessed(kind, size, address) => {
-                operand = Some(Operand { step: 0, kind, size });
-                words.push(address);
+            Emulation::FixedUp(kind, size, address) => {
+                access = Some((kind, size, address));
                 None
             }
             Emulation::Noticed(lines) => (!lines.is_empty()).then_some(Stop::Notices(lines)),
             Emulation::DoneThen(fault) => Some(Stop::Fault(fault)),
             Emulation::Syscall => Some(Stop::Syscall),
         };
-        let taken = self.engine.skip(step.bytes.len());
-        let (single, transfer) = self.translator.single(path, index, operand, taken);
-        let exit = [self.engine.address(), self.engine.stack_pointer()];
-        words.extend(&exit[exit.len() - exit_words(transfer)..]);
-        self.feed.push_record(single, &words, &mut self.translator.new_paths);
-        self.count(context, 1);
+        self.record_instruction(path, index, access, access.is_some());
         stop
+    }
+
+    /// Counts the instruction of the last [`Stop::Deferred`] and moves past it. `access` is the kind, size and address
+    /// of its load or store, if it has one.
+    pub fn complete(&mut self, access: Option<(OperandKind, u16, u64)>) {
+        let (path, index) = self.deferred.take().expect("an instruction was deferred");
+        self.load(self.contexts[self.context].last_thread.expect("it ran on this context"));
+        self.record_instruction(path, index, access, false);
+    }
+
+    /// Moves the loaded thread past an instruction that the host has carried out, and adds its record.
+    fn record_instruction(
+        &mut self,
+        path: PathId,
+        index: usize,
+        access: Option<(OperandKind, u16, u64)>,
+        fixed_up: bool,
+    ) {
+        let taken = self.engine.skip(self.translator.block(path).steps[index].bytes.len());
+        let operand = access.map(|(kind, size, _)| Operand { step: 0, kind, size });
+        let (single, transfer) = self.translator.single(path, index, (operand, fixed_up), taken);
+        let exit = [self.engine.address(), self.engine.stack_pointer()];
+        let exit = exit[exit.len() - exit_words(transfer)..].iter().copied();
+        let words: Vec<_> = access.map(|(.., address)| address).into_iter().chain(exit).collect();
+        self.feed.push_record(single, &words, &mut self.translator.new_paths);
+        self.count(1);
+        if self.feed.is_interleaved() {
+            self.enqueue(true);
+            self.empty_queue(self.context);
+        }
     }
 
     /// Reads the bytes afresh, since Unicorn does not know how long an instruction is that it lacks.
@@ -125,7 +159,18 @@ impl Hardware for Machine {
     }
 
     fn cycles(&mut self) -> u64 {
-        let busy = self.model().cycles();
-        busy.wrapping_add(self.idle_cycles())
+        Self::cycles(self)
+    }
+
+    fn context(&self) -> usize {
+        self.context
+    }
+
+    fn context_total(&mut self, event: usize, context: usize) -> u64 {
+        Self::context_total(self, event, context)
+    }
+
+    fn set_group(&mut self, context: usize, group: u8) {
+        Self::set_group(self, context, group);
     }
 }

@@ -1,6 +1,9 @@
 //! Why guest code stopped running.
 
+use pwb_counters::trace::Step;
+
 use crate::BadAccess;
+use crate::arch::Cause;
 
 /// What the run loop hands to the operating system.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +18,8 @@ pub enum Stop {
     Notices(Vec<String>),
     /// The instruction at the pc failed, and has not been counted.
     Fault(Fault),
+    /// The instruction at the pc is left to the caller, who may then [`complete`](crate::Machine::complete) it.
+    Deferred(Step, Cause),
     /// The whole run must end.
     Halt(Halt),
 }

@@ -34,6 +34,8 @@ pub(crate) struct Plan {
     pub sources: Vec<Source>,
     /// The instruction that must not run. It is the block's last.
     pub trap: Option<usize>,
+    /// The instructions that wait for the timing while several hardware contexts run.
+    pub rendezvous: Vec<usize>,
     pub branch: Option<Branch>,
     /// The headers of the paths, in the order of [`exits`].
     pub headers: Vec<Header>,
@@ -48,7 +50,7 @@ enum Part {
     /// So many instructions from its start.
     Prefix(usize),
     /// The instruction at this index, carried out by the host.
-    Single(usize, Option<Operand>, Exit),
+    Single(usize, Option<Operand>, bool, Exit),
 }
 
 struct Described {
@@ -94,7 +96,7 @@ impl Translator {
         let mut in_delay_slot = false;
         let (mut steps, mut operands, mut sources) = (Vec::with_capacity(scan.instructions.len()), vec![], vec![]);
         let mut recorded = Vec::new();
-        let mut trap = None;
+        let (mut trap, mut rendezvous) = (None, Vec::new());
         let starts =
             scan.pending_branch.map(|address| (address, 0)).into_iter().chain(scan.instructions.iter().copied());
         let ends = starts.clone().skip(1).chain([(scan.end, scan.accesses.len())]);
@@ -116,6 +118,7 @@ impl Translator {
                 continue;
             }
             trap = decoded.traps.then_some(steps.len());
+            rendezvous.extend(decoded.synchronises.then_some(steps.len()));
             recorded.clear();
             if !decoded.traps {
                 recorded.extend_from_slice(&scan.accesses[first_access..last_access]);
@@ -136,7 +139,7 @@ impl Translator {
             function: place.function,
             is_entry,
             role: place.role,
-            emulated: false,
+            fixed_up: false,
             steps,
             operands,
             exit_site,
@@ -144,7 +147,7 @@ impl Translator {
 
         let words = 1 + block.operands.len() + branch.map_or(0, |branch| exit_words(branch.transfer));
         let headers = exits(&block, branch).into_iter().map(|path| Header::new(self.add_path(path, branch), words));
-        Ok(Plan { headers: headers.collect(), block, sources, trap, branch })
+        Ok(Plan { headers: headers.collect(), block, sources, trap, rendezvous, branch })
     }
 
     /// The block that a path goes through.
@@ -165,16 +168,22 @@ impl Translator {
 
     /// The path through instruction `index` alone, which the host has carried out. If that is a delay slot, the path
     /// ends with its branch, which was `taken` or not.
-    pub fn single(&mut self, whole: PathId, index: usize, operand: Option<Operand>, taken: bool) -> (PathId, Transfer) {
+    pub fn single(
+        &mut self,
+        whole: PathId,
+        index: usize,
+        (operand, fixed_up): (Option<Operand>, bool),
+        taken: bool,
+    ) -> (PathId, Transfer) {
         let Described { block, branch } = &self.blocks[whole.index()];
         let (block, step) = (block.clone(), block.steps[index]);
         let branch = branch.filter(|branch| branch.has_delay_slot && index + 1 == block.steps.len());
         let exit = branch.map_or(Exit::default(), |branch| exit(branch, taken));
-        let path = self.partial_path((whole, Part::Single(index, operand, exit)), || {
+        let path = self.partial_path((whole, Part::Single(index, operand, fixed_up, exit)), || {
             let block = Block {
                 is_entry: block.is_entry && index == 0,
                 steps: vec![step],
-                emulated: true,
+                fixed_up,
                 operands: operand.into_iter().collect(),
                 exit_site: if branch.is_some() { block.exit_site } else { step },
                 ..*block

@@ -189,6 +189,7 @@ impl Kernel {
         self.scheduler.account(machine);
         self.last_thread = thread;
         match stop {
+            Stop::Deferred(..) => unreachable!("only a bare-metal board has instructions deferred to it"),
             Stop::Syscall => self.serve(machine, thread, |call| call.attempt())?,
             Stop::Fault(fault) => self.serve(machine, thread, |call| call.take_fault(fault))?,
             Stop::SliceEnded => {}

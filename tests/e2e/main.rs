@@ -10,6 +10,7 @@ mod debian;
 mod determinism;
 mod endings;
 mod firmware;
+mod hardware_threads;
 mod instruction_counts;
 mod instruction_faults;
 mod instructions;

@@ -82,7 +82,14 @@ impl MipsDecoder {
 impl Decoder for MipsDecoder {
     fn decode(&self, bytes: &[u8], compressed: bool) -> Decoded {
         let size = if compressed { mips16::size(self.half(bytes, 0)) } else { 4 };
-        Decoded { size: Some(size), branch: self.op(bytes, compressed).branch, traps: false }
+        let op = self.op(bytes, compressed);
+        let is_linked_load = !compressed && self.word(bytes).opcode() == 48;
+        Decoded {
+            size: Some(size),
+            branch: op.branch,
+            traps: false,
+            synchronises: is_linked_load || op.class == Class::Sync,
+        }
     }
 
     fn choose_operands(&self, step: &Step, operands: &mut Vec<Recorded>) {

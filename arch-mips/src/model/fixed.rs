@@ -8,7 +8,7 @@ use crate::decode::{Class, MipsDecoder, Op, Reg};
 
 /// Whether the kernel carried out an instruction of a path, because its access was not aligned.
 pub fn is_fixed_up(path: &Path, op: &Op) -> bool {
-    path.block.emulated && op.class.accesses_memory()
+    path.block.fixed_up && op.class.accesses_memory()
 }
 
 /// Calls `add` for each event of each instruction.

@@ -62,6 +62,7 @@ lanes! {
     Multiplier => modelled("cycles_multiply_divide", "Cycles waiting for the multiply and divide unit."),
     Fpu => modelled("cycles_fpu", "Cycles waiting for the FPU."),
     System => modelled("cycles_cp0", "Cycles waiting for mfc0 or rdhwr."),
+    Uncached => modelled("cycles_uncached", "Cycles waiting for code or data that passes the caches by."),
     Sync => modelled("cycles_sync", "Cycles in which sync waited for memory."),
     Trap => modelled("cycles_trap", "Cycles in which the kernel emulated an unaligned access or the FPU."),
 
@@ -81,12 +82,19 @@ lanes! {
     FetchRefills => modelled("jtlb_fetch_misses", "Fetches that missed the main TLB, which the kernel then refills."),
     DataRefills => modelled("jtlb_data_misses", "Loads and stores that missed the main TLB."),
     Icache => event::CYCLES_ICACHE,
+    UncachedFetches => exact("uncached_fetches", "Groups of instructions fetched through kseg1."),
+    UncachedLoads => exact("uncached_loads", "Loads through kseg1."),
+    UncachedStores => exact("uncached_stores", "Stores through kseg1."),
     LoadQueue => modelled("cycles_load_queue", "Cycles waiting because too many accesses had missed."),
     FillQueue => modelled("cycles_fill_queue", "Cycles waiting because too many lines were on their way."),
     Tlb => modelled("cycles_tlb", "Cycles lost to misses in the TLBs."),
 }
 
 impl Lane {
+    pub fn is_cause(self) -> bool {
+        LANES[self as usize].1.name.starts_with(event::CAUSE_PREFIX)
+    }
+
     pub fn from_index(index: usize) -> Self {
         LANES[index].0
     }
@@ -106,8 +114,7 @@ pub fn formulas(has_l2: bool, has_micro_dtlb: bool) -> Vec<Formula> {
         _ => true,
     };
     let lanes = LANES.iter().filter(|row| exists(row.0));
-    let (causes, counts): (Vec<(Lane, Event)>, Vec<_>) =
-        lanes.partition(|row| row.1.name.starts_with(event::CAUSE_PREFIX));
+    let (causes, counts): (Vec<(Lane, Event)>, Vec<_>) = lanes.partition(|row| row.0.is_cause());
     let totals =
         [sum(event::CYCLES, &causes), sum(event::INSTRUCTIONS, &LANES[Lane::Integer as usize..=Lane::Float as usize])];
     totals.into_iter().chain(counts.iter().chain(&causes).map(|row| sum(row.1, &[*row]))).collect()

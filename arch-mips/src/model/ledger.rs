@@ -6,10 +6,10 @@ use std::sync::mpsc::Receiver;
 
 use pwb_counters::books::{Books, Formula};
 use pwb_counters::call_stack::Link;
-use pwb_counters::profile::Scope;
+use pwb_counters::profile::Profile;
 use pwb_counters::reader::{Linked, Record, Visitor, read_records, with_host_features};
 use pwb_counters::tally::Tally;
-use pwb_counters::trace::{Chunk, Notice, Path};
+use pwb_counters::trace::{Chunk, Path};
 use pwb_counters::{Event, InstructionId, Model, PathId, ThreadId};
 
 use super::fixed;
@@ -172,7 +172,7 @@ impl Model for Ledger {
         self.add_variants(self.simulator.try_recv().expect("the simulator has seen the chunk"));
         let mut words = self.read_records(chunk.words());
         for &notice in &chunk.notices {
-            if let Notice::Switch(_) = notice {
+            if notice.needs_settlement() {
                 self.settle();
             }
             self.accounts.books.notice(notice);
@@ -185,11 +185,16 @@ impl Model for Ledger {
         self.accounts.books.count(event, thread)
     }
 
+    fn count_on(&mut self, event: usize, context: usize) -> u64 {
+        self.settle();
+        self.accounts.books.count_on(event, context)
+    }
+
     fn call_sites(&self, thread: ThreadId) -> Vec<InstructionId> {
         self.accounts.books.call_sites(thread)
     }
 
-    fn finish(mut self: Box<Self>) -> Vec<Scope> {
+    fn finish(mut self: Box<Self>) -> Profile {
         self.settle();
         let count = |id: PathId, add: &mut dyn FnMut(InstructionId, usize)| {
             fixed::count(self.decoder, &self.paths[id.index()].0, |instruction, lane| add(instruction, lane as usize));

@@ -4,11 +4,13 @@
 use pwb_counters::front::Time;
 use pwb_counters::reader::Record;
 use pwb_counters::settings::{SettingError, Settings};
-use pwb_counters::trace::{OperandKind, Path, Transfer};
+use pwb_counters::trace::{OperandKind, Path, Step, Transfer};
 
 use super::memory::{Code, Found, Memory};
-use super::pipeline::Division;
 use super::predictor::Predictor;
+use super::timed_path::TimedPath;
+use super::timing::Timing;
+use super::units::{Division, Finding};
 use crate::decode::MipsDecoder;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +22,7 @@ pub struct Incident {
     pub detail: u8,
 }
 
-/// Stands for a list of incidents. Two lists have about one chance in 2^63 of sharing one.
+/// Stands for a list, such as of incidents. Two lists have about one chance in 2^63 of sharing one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Fingerprint(pub u64);
 
@@ -28,11 +30,10 @@ impl Fingerprint {
     /// Of the empty list, and of no other.
     pub const NONE: Self = Self(0);
 
+    /// Of the list with one more item.
     #[inline(always)]
-    fn with(self, incident: Incident) -> Self {
-        let bits =
-            u32::from_le_bytes([incident.is_fetch.into(), incident.index, incident.found.bits(), incident.detail]);
-        Self((self.0.rotate_left(29) ^ u64::from(bits)).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1)
+    pub fn with(self, item: u64) -> Self {
+        Self((self.0.rotate_left(29) ^ item).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1)
     }
 }
 
@@ -50,6 +51,7 @@ pub struct Prepared {
     /// It fetches something, and its operands are a few loads and stores.
     is_plain: bool,
     pub path: Path,
+    pub timed: TimedPath,
 }
 
 pub struct Lookup {
@@ -80,7 +82,7 @@ impl Lookup {
         })
     }
 
-    pub fn prepare(&self, path: Path) -> Prepared {
+    pub fn prepare(&self, timing: &Timing, path: Path) -> Prepared {
         let (first, operands) = (path.block.steps[0].address, path.operands());
         let end = path.steps().last().map_or(first + 1, |step| step.end());
         let is_access = |kind| matches!(kind, OperandKind::Load | OperandKind::Store);
@@ -98,6 +100,7 @@ impl Lookup {
             is_plain: path.step_count > 0
                 && operands.len() <= 32
                 && operands.iter().all(|operand| is_access(operand.kind)),
+            timed: TimedPath::new(self.decoder, timing, &path),
             path,
         }
     }
@@ -109,15 +112,15 @@ impl Lookup {
 
     /// Whether the branch at the end of a record was predicted wrongly.
     #[inline(always)]
-    pub fn mispredicts(&mut self, path: &Prepared, record: Record) -> bool {
+    pub fn mispredicts(&mut self, path: &Prepared, target: impl Fn() -> u64) -> bool {
         let mut mispredicted =
             path.decision.is_some_and(|taken| self.predictor.miss_direction(path.site_address, taken));
         if path.transfer.records_stack_pointer() {
             if path.transfer == Transfer::Return {
-                return self.predictor.miss_return(record.target() as u32);
+                return self.predictor.miss_return(target() as u32);
             }
             mispredicted |=
-                path.transfer.is_indirect() && self.predictor.miss_target(path.site_address, record.target() as u32);
+                path.transfer.is_indirect() && self.predictor.miss_target(path.site_address, target() as u32);
             if path.transfer.is_call() {
                 self.predictor.note_call(path.return_address);
             }
@@ -133,7 +136,7 @@ impl Lookup {
             incidents = self.translate_code(&path.path, time);
         }
         if !path.is_plain || !self.memory.fetch_quickly(&path.code, offset, time) {
-            return self.look_up_in_order(&path.path, record, in_flight, incidents);
+            return self.look_up_in_order(path, record, in_flight, incidents);
         }
         let mut stores = path.stores;
         // SAFETY: the count is the path's.
@@ -173,41 +176,73 @@ impl Lookup {
     #[inline(never)]
     fn look_up_in_order(
         &mut self,
-        path: &Path,
+        path: &Prepared,
         record: Record,
         in_flight: u8,
         mut incidents: Fingerprint,
     ) -> Fingerprint {
-        let mut operands = path.operands().iter().zip(record.words()).enumerate().peekable();
-        let mut fetched_to = 0;
-        for (index, step) in path.steps().iter().enumerate() {
-            let mut found = Found::empty();
-            while fetched_to < step.end() {
-                let address = fetched_to.max(step.address);
-                found |= self.memory.fetch(address + self.offset, self.time.tick());
-                fetched_to = self.memory.end_of_code_line(address);
-            }
+        let (mut fetched_to, mut first) = (0, 0);
+        for (index, (step, op)) in path.path.steps().iter().zip(&path.timed.ops).enumerate() {
+            let found = self.fetch(step, false, &mut fetched_to);
             incidents = self.note(Incident { is_fetch: true, index: index as u8, found, detail: 0 }, incidents);
-            while let Some((at, (operand, &word))) =
-                operands.next_if(|(_, (operand, _))| usize::from(operand.step) == index)
+            let words = &record.words()[first..][..op.operands.into()];
+            let mut findings = [None; 16];
+            let in_flight = self.in_flight(in_flight, incidents) as u8;
+            self.find_each(step, (op.access, words), in_flight, |nth, finding| findings[nth] = Some(finding));
+            for (index, Finding { found, detail, .. }) in
+                (first as u8..).zip(findings.into_iter().map_while(|found| found))
             {
-                let (address, in_flight, time) =
-                    (word + self.offset, self.in_flight(in_flight, incidents), self.time.tick());
-                let (found, detail) = match operand.kind {
-                    OperandKind::Prefetch => (self.memory.prefetch(address, in_flight, time), 0),
-                    OperandKind::Value => {
-                        let divisor = operands.next().map_or(0, |(_, (_, &word))| word);
-                        (
-                            Found::empty(),
-                            Division::detail(word as u32, divisor as u32, self.decoder.divides_signed(step)),
-                        )
-                    }
-                    kind => self.memory.access(address, kind == OperandKind::Store, in_flight, time),
-                };
-                incidents = self.note(Incident { is_fetch: false, index: at as u8, found, detail }, incidents);
+                incidents = self.note(Incident { is_fetch: false, index, found, detail }, incidents);
             }
+            first += words.len();
         }
         incidents
+    }
+
+    /// Fetches what of an instruction lies beyond `fetched_to`, and moves that on. The first of a record starts afresh.
+    #[inline(always)]
+    pub fn fetch(&mut self, step: &Step, is_first: bool, fetched_to: &mut u64) -> Found {
+        let mut found = Found::empty();
+        if is_first {
+            (found, *fetched_to) = (self.memory.translate_code(step.address + self.offset, self.time.tick()), 0);
+        }
+        while *fetched_to < step.end() {
+            let address = step.address.max(*fetched_to);
+            found |= self.memory.fetch(address + self.offset, self.time.tick());
+            *fetched_to = self.memory.end_of_fetch(address);
+        }
+        found
+    }
+
+    /// Loads or stores at an address that has its offset, if a quick look finds a plain hit.
+    #[inline(always)]
+    pub fn access_quickly(&mut self, address: u64, is_store: bool) -> bool {
+        self.memory.access_quickly(address, is_store, self.time.tick())
+    }
+
+    /// Reports what each of an instruction's words, all of one kind, comes to. It has at most 16.
+    #[inline(always)]
+    pub fn find_each(
+        &mut self,
+        step: &Step,
+        (kind, words): (OperandKind, &[u64]),
+        in_flight: u8,
+        mut report: impl FnMut(usize, Finding),
+    ) {
+        if let (OperandKind::Value, &[dividend, divisor]) = (kind, words) {
+            let detail = Division::detail(dividend as u32, divisor as u32, self.decoder.divides_signed(step));
+            return report(0, Finding { kind, found: Found::empty(), detail });
+        }
+        let mut in_flight = usize::from(in_flight);
+        for (nth, word) in words.iter().enumerate() {
+            let (address, time) = (word + self.offset, self.time.tick());
+            let (found, detail) = match kind {
+                OperandKind::Prefetch => (self.memory.prefetch(address, in_flight, time), 0),
+                _ => self.memory.access(address, kind == OperandKind::Store, in_flight, time),
+            };
+            in_flight = (in_flight + usize::from(found.contains(Found::MISS))).min(self.fill_queue);
+            report(nth, Finding { kind, found, detail });
+        }
     }
 
     /// Adds the lines that the record itself has brought in so far.
@@ -229,6 +264,8 @@ impl Lookup {
         }
         self.incidents.push(incident);
         self.new_lines += u8::from(!incident.is_fetch && incident.found.contains(Found::MISS));
-        incidents.with(incident)
+        let Incident { is_fetch, index, found, detail } = incident;
+        incidents
+            .with(u64::from(found.bits()) << 24 | u64::from(detail) << 16 | u64::from(index) << 8 | u64::from(is_fetch))
     }
 }

@@ -18,6 +18,9 @@ const SHORTCUT_BITS: u32 = 14;
 pub struct State(u32);
 
 impl State {
+    /// Stands for whatever the other thread contexts did.
+    pub const INTERLEAVED: Self = Self(u32::MAX >> 1);
+
     /// How many of the lines that were last asked for may not have arrived.
     #[inline(always)]
     pub fn lines_in_flight(self) -> u8 {

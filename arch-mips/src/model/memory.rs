@@ -6,13 +6,23 @@ use pwb_counters::settings::{SettingError, Settings};
 
 const PAGE: u64 = 4096;
 
+/// Whether an address lies in kseg0 or kseg1, which need no TLB.
+fn is_unmapped(address: u64) -> bool {
+    address as u32 >> 30 == 2
+}
+
+/// Whether it lies in kseg1.
+fn is_uncached(address: u64) -> bool {
+    address as u32 >> 29 == 5
+}
+
 /// The longest that a queue of the memory system can be.
 pub const LONGEST_QUEUE: usize = 9;
 
 bitflags::bitflags! {
     /// What made an access more than a plain hit.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Found: u8 {
+    pub struct Found: u16 {
         /// It missed its micro-TLB.
         const MICRO_MISS = 1;
         /// It missed the main TLB.
@@ -29,6 +39,8 @@ bitflags::bitflags! {
         const MEMORY_WRITE = 1 << 6;
         /// It hit a line that may still be on its way.
         const BEHIND = 1 << 7;
+        /// It passes the caches by.
+        const UNCACHED = 1 << 8;
     }
 }
 
@@ -105,14 +117,19 @@ impl Memory {
 
     #[inline]
     pub fn translate_code(&mut self, address: u64, time: Time) -> Found {
+        if self.micro_fetch.read_quickly(address, PAGE - 1, time) {
+            return Found::empty();
+        }
         match self.micro_fetch.touch(address, false, time) {
             Touch::Hit => Found::empty(),
+            Touch::Miss { .. } if is_unmapped(address) => Found::empty(),
             Touch::Miss { .. } => Found::MICRO_MISS | self.translate(address, time),
         }
     }
 
-    pub fn end_of_code_line(&self, address: u64) -> u64 {
-        self.icache.base_of(address) + self.icache.line()
+    /// The end of what one fetch of `address` brings: a line, or without the cache one beat of the bus.
+    pub fn end_of_fetch(&self, address: u64) -> u64 {
+        if is_uncached(address) { (address | 7) + 1 } else { self.icache.base_of(address) + self.icache.line() }
     }
 
     /// Fetches a path's lines, if a quick look finds only hits.
@@ -123,6 +140,9 @@ impl Memory {
 
     #[inline]
     pub fn fetch(&mut self, address: u64, time: Time) -> Found {
+        if is_uncached(address) {
+            return Found::UNCACHED;
+        }
         let is_hit = self.icache.read_quickly(address, self.icache.line() - 1, time)
             || self.icache.touch(address, false, time) == Touch::Hit;
         if is_hit { Found::empty() } else { self.fill(self.icache.base_of(address), self.icache.line()) }
@@ -144,7 +164,13 @@ impl Memory {
     #[inline(always)]
     pub fn access(&mut self, address: u64, is_store: bool, in_flight: usize, time: Time) -> (Found, u8) {
         let found = match self.has_micro_dtlb() {
+            _ if is_uncached(address) => return (Found::UNCACHED, 0),
             _ if self.translate_data_quickly(address, time) => Found::empty(),
+            // It takes an entry only so that the next access is quick.
+            _ if is_unmapped(address) => {
+                self.data_tlb.touch(address, false, time);
+                Found::empty()
+            }
             false => self.translate(address, time),
             true if self.data_tlb.touch(address, false, time) == Touch::Hit => Found::empty(),
             true => Found::MICRO_MISS | self.translate(address, time),
@@ -155,7 +181,8 @@ impl Memory {
 
     /// A prefetch is dropped rather than cause a refill of the TLB.
     pub fn prefetch(&mut self, address: u64, in_flight: usize, time: Time) -> Found {
-        match self.main_tlb.as_mut().unwrap_or(&mut self.data_tlb).touch_if_held(address, time) {
+        let main = self.main_tlb.as_mut().unwrap_or(&mut self.data_tlb);
+        match !is_uncached(address) && (is_unmapped(address) || main.touch_if_held(address, time)) {
             true => self.use_line(address, false, in_flight, time).0 - Found::BEHIND,
             false => Found::empty(),
         }

@@ -10,21 +10,26 @@
 //! ledger take about as long as each other, and run on different host threads.
 
 mod fixed;
+mod interleave;
 mod lanes;
 mod ledger;
 mod lookup;
 mod memo;
 mod memory;
 mod pipeline;
+mod policy;
 mod predictor;
 mod simulator;
 mod timed_path;
 mod timing;
+mod units;
+mod variants;
 
 use std::sync::mpsc::channel;
 
 use pwb_counters::settings::{SettingError, Settings};
 
+pub use self::interleave::MOST_CONTEXTS;
 pub use self::ledger::Ledger;
 pub use self::memory::LONGEST_QUEUE;
 pub use self::pipeline::LONGEST_ISSUE_QUEUE;

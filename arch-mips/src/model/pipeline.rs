@@ -1,48 +1,23 @@
 //! When each instruction issues, and why no sooner. This is the one definition of time on the MIPS cores.
 //!
-//! Instructions come in program order. Each waits in turn for its fetch, its inputs, its unit and the memory system.
-//! The clock is the latest issue so far, and only the part of a wait that lies beyond it is charged. So every cycle
-//! goes to one instruction and one cause, also on the core that issues out of order, where a later instruction may
-//! slip into an earlier free slot and cost nothing.
+//! A thread's instructions come in program order. Each waits in turn for its fetch, its inputs, its unit and the memory
+//! system. The clock is the latest issue so far, and only the part of a wait that lies beyond it is charged. So every
+//! cycle goes to one instruction and one cause, also when another thread context fills a wait, and on the core that
+//! issues out of order, where a later instruction may slip into an earlier free slot and cost nothing.
 
 use pwb_counters::trace::OperandKind;
 
 use super::lanes::Lane;
-use super::memory::{Found, LONGEST_QUEUE};
+use super::memory::Found;
 use super::timing::{Timed, Timing, Unit};
+use super::units::{Division, Finding, Recent, Units, Wait};
 use crate::decode::Reg;
 
 /// The longest that an issue queue can be.
 pub const LONGEST_ISSUE_QUEUE: usize = 8;
 
-/// What one word of a record came to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Finding {
-    pub kind: OperandKind,
-    pub found: Found,
-    /// With [`Found::BEHIND`], how many lines have been asked for since. For a dividend, its [`Division`].
-    pub detail: u8,
-}
-
-/// What the time of a division depends on.
-pub struct Division;
-
-impl Division {
-    const NEGATIVE: u8 = 4;
-
-    /// How many leading bytes of the dividend are unused, and whether an operand is negative.
-    pub fn detail(dividend: u32, divisor: u32, is_signed: bool) -> u8 {
-        let magnitude = if is_signed { (dividend as i32).unsigned_abs() } else { dividend };
-        let is_negative = is_signed && ((dividend | divisor) as i32) < 0;
-        ((magnitude | 1).leading_zeros() / 8) as u8 | if is_negative { Self::NEGATIVE } else { 0 }
-    }
-
-    /// The divider skips unused bytes, and takes two cycles to change signs.
-    fn latency(timing: &Timing, longest: u64, detail: u8) -> u64 {
-        let skipped = u64::from(detail & !Self::NEGATIVE) * timing.divide_per_byte;
-        longest.saturating_sub(skipped).max(1) + if detail & Self::NEGATIVE != 0 { 2 } else { 0 }
-    }
-}
+/// The first cycle of a pipeline. It leaves room for the fetch unit to be ahead.
+const ORIGIN: u64 = 256;
 
 /// How a path's branch came out.
 #[derive(Clone, Copy, Debug)]
@@ -54,52 +29,21 @@ pub struct Resolution {
     pub compressed: bool,
 }
 
-/// The times at which the last users of a queue are done, the newest first.
-#[derive(Clone, Copy)]
-struct Recent<const N: usize>([u64; N]);
-
-impl<const N: usize> Recent<N> {
-    /// When a queue of `length` has a free entry. Entries are freed in order.
-    fn free_at(&self, length: usize) -> u64 {
-        self.0[length - 1]
-    }
-
-    fn push(&mut self, time: u64, length: usize) {
-        self.0.copy_within(..length - 1, 1);
-        self.0[0] = time;
-    }
-}
-
-/// An instruction on its way to issue.
-struct Wait<F> {
-    cycle: u64,
-    /// The cycle after the clock. Waiting until then costs nothing.
-    free_until: u64,
-    charge: F,
-}
-
-impl<F: FnMut(Lane, u64)> Wait<F> {
-    #[inline]
-    fn until(&mut self, cycle: u64, cause: Lane) {
-        let from = self.cycle.max(self.free_until);
-        if cycle > from {
-            (self.charge)(cause, cycle - from);
-        }
-        self.cycle = self.cycle.max(cycle);
-    }
-}
-
-/// All fields are cycles unless they say otherwise.
+/// One thread context's part of the pipeline. Fields are cycles unless they say otherwise.
 #[derive(Clone)]
-pub struct Pipeline {
-    /// The latest issue.
-    now: u64,
+pub struct Thread {
     /// When the last instruction left the fetch buffer. In order, that is its issue.
     dispatched: u64,
     /// No other can leave in that cycle.
     dispatch_full: bool,
+    /// What it counts as if the last branch has put `dispatched` beyond the clock.
+    delay: Lane,
     /// When the current group of instructions could have left.
     fetched: u64,
+    /// The same if the cache had hit, and if the TLBs had too.
+    fetched_but_for: [u64; 2],
+    /// What it counts as if the cache has not.
+    fetch_delay: Lane,
     /// `fetched` is already that of a branch's target.
     redirected: bool,
     branch_fetched: u64,
@@ -107,124 +51,88 @@ pub struct Pipeline {
     ready: [u64; Reg::COUNT],
     blame: [Lane; Reg::COUNT],
     pipes: [Recent<LONGEST_ISSUE_QUEUE>; 2],
-    short_multiplies: Recent<3>,
-    multiplier_free: u64,
-    fpu_port_free: u64,
-    fpu_free: u64,
-    bus_free: u64,
-    accesses: Recent<LONGEST_QUEUE>,
-    fills: Recent<LONGEST_QUEUE>,
 }
 
-impl Pipeline {
-    /// The first cycle of a pipeline. It leaves room for the fetch unit to be ahead.
-    const ORIGIN: u64 = 256;
-
-    /// With nothing in it.
-    pub fn new(timing: &Timing) -> Self {
-        let past = Self::ORIGIN - u64::from(timing.issue_queue > 0);
+impl Thread {
+    /// With nothing in it since `past`, and able to issue in the cycle after `now`.
+    pub fn new(now: u64, past: u64) -> Self {
         Self {
-            now: Self::ORIGIN,
-            dispatched: Self::ORIGIN,
+            dispatched: now,
             dispatch_full: true,
-            fetched: Self::ORIGIN + 1,
+            delay: Lane::Fetch,
+            fetched: now + 1,
+            fetched_but_for: [past; 2],
+            fetch_delay: Lane::Icache,
             redirected: true,
             branch_fetched: past,
             branch_issued: past,
             ready: [past; Reg::COUNT],
             blame: [Lane::Alu; Reg::COUNT],
             pipes: [Recent([past; _]); 2],
-            short_multiplies: Recent([past; _]),
-            multiplier_free: past,
-            fpu_port_free: past,
-            fpu_free: past,
-            bus_free: past,
-            accesses: Recent([past; _]),
-            fills: Recent([past; _]),
         }
     }
 
-    /// Issues the next instruction, and reports the cycles that it adds by cause.
-    pub fn issue(
-        &mut self,
-        timing: &Timing,
-        op: &Timed,
-        fetch: Found,
-        findings: &[Finding],
-        charge: impl FnMut(Lane, u64),
-    ) {
-        let earliest = self.dispatched + u64::from(self.dispatch_full);
-        let mut wait = Wait { cycle: earliest, free_until: self.now + 1, charge };
-        self.fetch(timing, op, fetch, &mut wait);
-        let pipe = usize::from(op.second_pipe);
-        if timing.issue_queue > 0 {
-            wait.until(self.pipes[pipe].free_at(timing.issue_queue) + 1, Lane::Alu);
-        }
-        let dispatch = wait.cycle;
-
-        self.wait_for_inputs(op, &mut wait);
-        self.wait_for_unit(op.unit, &mut wait);
-        while timing.issue_queue > 0 && self.pipes[pipe].0.contains(&wait.cycle) {
-            wait.until(wait.cycle + 1, Lane::Alu);
-        }
-        let (mut latency, mut blame) = (u64::from(op.latency), op.blame);
-        let mut stops_core = matches!(op.unit, Unit::Kernel(_) | Unit::Barrier);
-        let mut accesses = 0;
-        for finding in findings {
-            match finding.kind {
-                OperandKind::Value => latency = Division::latency(timing, latency, finding.detail),
-                _ => {
-                    wait.until(wait.cycle + accesses.min(1), Lane::Issue);
-                    let late = self.access(timing, finding, &mut wait);
-                    (latency, blame) =
-                        if late > 0 { (u64::from(op.latency) + late, Lane::Dcache) } else { (latency, blame) };
-                    stops_core |= finding.found.contains(Found::REFILL);
-                    accesses += 1;
-                }
-            }
-        }
-
-        let issued = wait.cycle;
-        if issued > self.now {
-            (wait.charge)(Lane::Issue, 1);
-            self.now = issued;
-        }
-        self.occupy(timing, op.unit, issued, latency);
-        self.produce(op, issued, latency, blame);
-        if timing.issue_queue == 0 || stops_core {
-            (self.dispatched, self.dispatch_full) = (issued, true);
-        } else {
-            (self.dispatched, self.dispatch_full) = (dispatch, dispatch == self.dispatched);
-        }
-        if timing.issue_queue > 0 {
-            self.pipes[pipe].push(issued, timing.issue_queue);
-        }
-        self.fetched = self.fetched.max(self.dispatched - timing.fetch_lead - 1);
-        if op.is_branch {
-            (self.branch_fetched, self.branch_issued) = (self.fetched, issued);
-        }
-    }
-
-    /// The fetch unit delivers a group a cycle, and runs ahead until its buffer is full.
-    fn fetch(&mut self, timing: &Timing, op: &Timed, found: Found, wait: &mut Wait<impl FnMut(Lane, u64)>) {
-        let advances = !std::mem::take(&mut self.redirected) && op.starts_group;
+    /// Fetches the next instruction. The fetch unit delivers a group a cycle, and runs ahead until its buffer is full.
+    #[inline(always)]
+    pub fn fetch(&mut self, timing: &Timing, units: &mut Units, op: &Timed, found: Found) {
+        let advances = !std::mem::take(&mut self.redirected) & op.starts_group;
         self.fetched = (self.fetched + u64::from(advances)).max(self.dispatched - timing.fetch_lead);
-        wait.until(self.fetched, Lane::Fetch);
+        self.fetched_but_for = [self.fetched; 2];
+        if !found.is_empty() {
+            self.fetch_slowly(timing, units, found);
+        }
+    }
+
+    #[inline(never)]
+    fn fetch_slowly(&mut self, timing: &Timing, units: &mut Units, found: Found) {
         if found.contains(Found::MICRO_MISS) {
             self.fetched += timing.micro_tlb_miss;
         }
         if found.contains(Found::REFILL) {
-            self.fetched = self.fetched.max(self.now + 1) + timing.tlb_refill;
+            self.fetched = self.fetched.max(units.now + 1) + timing.tlb_refill;
         }
-        wait.until(self.fetched, Lane::Tlb);
+        self.fetched_but_for[0] = self.fetched;
+        let asked = self.fetched.max(self.dispatched);
         if found.contains(Found::MISS) {
-            let asked = self.fetched.max(self.dispatched);
-            self.fetched += self.request_line(timing, found, asked).0 - asked;
-            wait.until(self.fetched, Lane::Icache);
+            self.fetched += units.request_line(timing, found, asked).0 - asked;
+            self.fetch_delay = Lane::Icache;
+        } else if found.contains(Found::UNCACHED) {
+            self.fetched += units.transfer_uncached(timing, asked) - asked;
+            self.fetch_delay = Lane::Uncached;
         }
     }
 
-    fn wait_for_inputs(&self, op: &Timed, wait: &mut Wait<impl FnMut(Lane, u64)>) {
+    /// In order: when the instruction that has been fetched has its inputs. Its unit may be free only later.
+    #[inline(always)]
+    pub fn ready_at(&self, op: &Timed) -> u64 {
+        let inputs = op.inputs.iter().fold(self.fetched, |cycle, input| cycle.max(self.ready[input.index()]));
+        let address = op.address.iter().fold(self.dispatched, |cycle, input| cycle.max(self.ready[input.index()]));
+        inputs.max(address + 1)
+    }
+
+    /// Issues the instruction that has been fetched, and reports the cycles that it adds by cause.
+    #[inline(always)]
+    pub fn issue(
+        &mut self,
+        timing: &Timing,
+        units: &mut Units,
+        op: &Timed,
+        findings: &[Finding],
+        charge: impl FnMut(Lane, u64),
+    ) {
+        let earliest = self.dispatched + u64::from(self.dispatch_full);
+        let first = if timing.issue_queue > 0 { earliest } else { units.now + 1 };
+        let mut wait = Wait { cycle: first, free_until: units.now + 1, charge };
+        wait.until(earliest, self.delay);
+        wait.until(self.fetched_but_for[1], Lane::Fetch);
+        wait.until(self.fetched_but_for[0], Lane::Tlb);
+        wait.until(self.fetched, self.fetch_delay);
+        let pipe = &self.pipes[usize::from(op.second_pipe)];
+        if timing.issue_queue > 0 {
+            wait.until(pipe.free_at(timing.issue_queue) + 1, Lane::Alu);
+        }
+        let dispatch = wait.cycle;
+
         for input in op.inputs.iter().chain(&op.address) {
             wait.until(self.ready[input.index()], self.blame[input.index()]);
         }
@@ -232,93 +140,76 @@ impl Pipeline {
             let blame = self.blame[input.index()];
             wait.until(self.ready[input.index()] + 1, if blame == Lane::Alu { Lane::Address } else { blame });
         }
-    }
+        let (free, cause) = units.free_at(op.unit);
+        wait.until(free, cause);
+        if let Unit::Kernel(cycles) = op.unit {
+            wait.until(wait.cycle.max(units.now + 1) + u64::from(cycles), Lane::Trap);
+        }
+        while timing.issue_queue > 0 && pipe.0.contains(&wait.cycle) {
+            wait.until(wait.cycle + 1, Lane::Alu);
+        }
 
-    fn wait_for_unit(&self, unit: Unit, wait: &mut Wait<impl FnMut(Lane, u64)>) {
-        match unit {
-            Unit::None => {}
-            Unit::Multiplier | Unit::Divider => wait.until(self.multiplier_free, Lane::Multiplier),
-            Unit::ShortMultiplier => {
-                wait.until(self.multiplier_free.max(self.short_multiplies.free_at(3)), Lane::Multiplier)
+        let (mut result, mut accesses) = ((u64::from(op.latency), op.blame), 0);
+        let mut stops_core = matches!(op.unit, Unit::Kernel(_) | Unit::Barrier);
+        for finding in findings {
+            if finding.kind == OperandKind::Value {
+                result.0 = Division::latency(timing, result.0, finding.detail);
+                continue;
             }
-            Unit::FpuPort => wait.until(self.fpu_port_free, Lane::Fpu),
-            Unit::Fpu(_) => wait.until(self.fpu_port_free.max(self.fpu_free), Lane::Fpu),
-            Unit::Barrier => wait.until(self.fills.0.into_iter().fold(self.now + 1, u64::max), Lane::Sync),
-            Unit::Kernel(cycles) => wait.until(wait.cycle.max(self.now + 1) + u64::from(cycles), Lane::Trap),
+            wait.until(wait.cycle + accesses.min(1), Lane::Issue);
+            let late = units.access(timing, finding, &mut wait);
+            let cause = if finding.found.contains(Found::UNCACHED) { Lane::Uncached } else { Lane::Dcache };
+            result = if late > 0 { (u64::from(op.latency) + late, cause) } else { result };
+            stops_core |= finding.found.contains(Found::REFILL);
+            accesses += 1;
         }
+
+        let issued = wait.cycle;
+        if issued > units.now {
+            (wait.charge)(Lane::Issue, 1);
+        }
+        let mut dispatched = (issued, true);
+        if timing.issue_queue > 0 {
+            self.pipes[usize::from(op.second_pipe)].push(issued, timing.issue_queue);
+            dispatched = if stops_core { dispatched } else { (dispatch, dispatch == self.dispatched) };
+        }
+        units.occupy(timing, op.unit, issued, result.0);
+        self.finish(timing, units, op, (issued, dispatched), result);
     }
 
-    fn occupy(&mut self, timing: &Timing, unit: Unit, issued: u64, latency: u64) {
-        match unit {
-            Unit::ShortMultiplier => self.short_multiplies.push(issued + timing.multiply_window, 3),
-            Unit::Divider => self.multiplier_free = issued + latency,
-            Unit::FpuPort => self.fpu_port_free = issued + timing.fpu_ratio,
-            Unit::Fpu(cycles) => {
-                (self.fpu_port_free, self.fpu_free) = (issued + timing.fpu_ratio, issued + u64::from(cycles))
-            }
-            _ => {}
-        }
+    /// The same in order, for an instruction that needs no unit, finds plain hits and is ready for the next cycle.
+    #[inline(always)]
+    pub fn issue_at_once(&mut self, timing: &Timing, units: &mut Units, op: &Timed) {
+        let issued = units.now + 1;
+        self.finish(timing, units, op, (issued, (issued, true)), (op.latency.into(), op.blame));
     }
 
-    fn produce(&mut self, op: &Timed, issued: u64, latency: u64, blame: Lane) {
-        if op.result != Reg::NONE {
-            (self.ready[op.result.index()], self.blame[op.result.index()]) = (issued + latency, blame);
-        }
+    #[inline(always)]
+    fn finish(
+        &mut self,
+        timing: &Timing,
+        units: &mut Units,
+        op: &Timed,
+        (issued, dispatched): (u64, (u64, bool)),
+        (latency, blame): (u64, Lane),
+    ) {
+        units.now = units.now.max(issued);
+        (self.dispatched, self.dispatch_full) = dispatched;
+        (self.ready[op.result.index()], self.blame[op.result.index()]) = (issued + latency, blame);
+        self.ready[Reg::NONE.index()] = 0;
         if let Some(chain) = op.result.chained() {
             let latency = op.chain_latency.map_or(latency, u64::from);
             (self.ready[chain.index()], self.blame[chain.index()]) = (issued + latency, blame);
         }
+        self.fetched = self.fetched.max(self.dispatched - timing.fetch_lead - 1);
+        if op.is_branch {
+            (self.branch_fetched, self.branch_issued) = (self.fetched, issued);
+        }
     }
 
-    /// Carries out a load, store or prefetch, and says how much later than for a hit its data is there.
-    fn access(&mut self, timing: &Timing, finding: &Finding, wait: &mut Wait<impl FnMut(Lane, u64)>) -> u64 {
-        let found = finding.found;
-        if found.contains(Found::MICRO_MISS) {
-            wait.until(wait.cycle + timing.micro_tlb_miss, Lane::Tlb);
-        }
-        if found.contains(Found::REFILL) {
-            wait.until(wait.cycle.max(self.now + 1) + timing.tlb_refill, Lane::Tlb);
-        }
-        let line_done = found.contains(Found::BEHIND).then(|| self.fills.0[usize::from(finding.detail)]);
-        if !found.contains(Found::MISS) && line_done.is_none_or(|done| done <= wait.cycle) {
-            return 0;
-        }
-        let is_queued =
-            finding.kind == OperandKind::Load || (finding.kind == OperandKind::Store && !timing.stores_merge);
-        if is_queued {
-            wait.until(self.accesses.free_at(timing.load_queue), Lane::LoadQueue);
-        }
-        let data = line_done.unwrap_or_else(|| {
-            wait.until(self.fills.free_at(timing.fill_queue), Lane::FillQueue);
-            let (data, line_done) = self.request_line(timing, found, wait.cycle);
-            self.fills.push(line_done, timing.fill_queue);
-            data
-        });
-        if is_queued {
-            self.accesses.push(data, timing.load_queue);
-        }
-        if finding.kind == OperandKind::Load { data.saturating_sub(wait.cycle) } else { 0 }
-    }
-
-    /// When the word that missed arrives, which comes first, and when the rest of its line has.
-    fn request_line(&mut self, timing: &Timing, found: Found, asked: u64) -> (u64, u64) {
-        let mut data = asked + timing.l2_latency.unwrap_or(0);
-        let mut rest = 0;
-        if found.contains(Found::MEMORY) {
-            let start = self.bus_free.max(data);
-            self.bus_free = start + timing.line_read;
-            data =
-                start + if found.contains(Found::OPEN_ROW) { timing.open_row_latency } else { timing.memory_latency };
-            rest = timing.line_read * 3 / 4;
-        }
-        if found.contains(Found::MEMORY_WRITE) {
-            self.bus_free = self.bus_free.max(asked) + timing.line_write;
-        }
-        (data, data + rest)
-    }
-
-    /// Finishes the last branch, after its delay slot, and reports the cycles that it loses.
-    pub fn resolve(&mut self, timing: &Timing, branch: Resolution, mut charge: impl FnMut(Lane, u64)) {
+    /// Finishes the last branch, after its delay slot.
+    #[inline(always)]
+    pub fn resolve(&mut self, timing: &Timing, branch: Resolution) {
         let issued = std::mem::take(&mut self.branch_issued);
         let (next, cause) = if branch.mispredicted {
             let penalty = if branch.compressed { timing.mispredict_compressed } else { timing.mispredict };
@@ -334,62 +225,78 @@ impl Pipeline {
         if branch.mispredicted || branch.taken {
             (self.fetched, self.redirected) = (next.max(self.fetched + 1), true);
         }
-        let idle_until = next - 1;
-        if idle_until >= self.dispatched {
-            (self.dispatched, self.dispatch_full) = (idle_until, true);
+        if next > self.dispatched {
+            (self.dispatched, self.dispatch_full, self.delay) = (next - 1, true, cause);
         }
-        if idle_until > self.now {
-            charge(cause, idle_until - self.now);
-            self.now = idle_until;
+    }
+}
+
+/// A core on which one thread context runs.
+#[derive(Clone)]
+pub struct Pipeline {
+    pub thread: Thread,
+    pub units: Units,
+}
+
+impl Pipeline {
+    /// With nothing in it.
+    pub fn new(timing: &Timing) -> Self {
+        let past = ORIGIN - u64::from(timing.issue_queue > 0);
+        Self { thread: Thread::new(ORIGIN, past), units: Units::new(ORIGIN, past) }
+    }
+
+    /// What is left when the other thread contexts have stopped.
+    pub fn alone(thread: &Thread, units: &Units) -> Self {
+        Self { thread: Thread { dispatched: units.now, ..thread.clone() }, units: units.clone() }
+    }
+
+    /// Lets the cycles pass that the last branch loses, since nothing else can fill them, and reports them.
+    pub fn wait_for_target(&mut self, mut charge: impl FnMut(Lane, u64)) {
+        if self.thread.dispatched > self.units.now {
+            charge(self.thread.delay, self.thread.dispatched - self.units.now);
+            self.units.now = self.thread.dispatched;
         }
     }
 
     /// How many of the lines that were last asked for may not have arrived.
     pub fn lines_in_flight(&self) -> u8 {
-        self.fills.0.iter().rposition(|&done| done > self.dispatched).map_or(0, |oldest| oldest as u8 + 1)
+        self.units.lines_in_flight(self.thread.dispatched)
     }
 
     /// Every time that can hold a later instruction up, registers first.
     fn times(&mut self) -> impl Iterator<Item = &mut u64> {
-        let Self { ready, pipes: [alu, address], short_multiplies, accesses, fills, .. } = self;
-        let units = [&mut self.multiplier_free, &mut self.fpu_port_free, &mut self.fpu_free, &mut self.bus_free];
-        let queues = [&mut alu.0[..], &mut address.0, &mut short_multiplies.0, &mut accesses.0, &mut fills.0];
-        ready.iter_mut().chain(units).chain(queues.into_iter().flatten()).chain([&mut self.branch_issued])
+        let Thread { ready, pipes: [alu, address], branch_issued, .. } = &mut self.thread;
+        ready.iter_mut().chain(self.units.times()).chain(&mut alu.0).chain(&mut address.0).chain([branch_issued])
     }
 
     /// Writes down all that matters of the state, relative to the last dispatch. Pipelines that give the same summary
     /// time all further instructions alike.
     pub fn summarise(&mut self, timing: &Timing, summary: &mut Vec<u64>) {
-        let (origin, blame) = (self.dispatched, self.blame);
+        let Thread { dispatched: origin, blame, fetched, dispatch_full, redirected, .. } = self.thread;
         let past = origin - u64::from(timing.issue_queue > 0);
-        let fetched = self.fetched.max(origin - timing.fetch_lead - 1) + Self::ORIGIN - origin;
-        let flags = u64::from(self.dispatch_full) << 1 | u64::from(self.redirected);
-        summary.push((self.now - origin) << 32 | fetched << 2 | flags);
+        let fetched = fetched.max(origin - timing.fetch_lead - 1) + ORIGIN - origin;
+        summary.push(
+            (self.units.now - origin) << 32 | fetched << 2 | u64::from(dispatch_full) << 1 | u64::from(redirected),
+        );
         self.times().enumerate().filter(|(_, time)| **time > past).for_each(|(index, time)| {
             let blame = blame.get(index).map_or(0, |&lane| lane as u64);
-            summary.push((*time + Self::ORIGIN - origin) << 16 | blame << 8 | index as u64);
+            summary.push((*time + ORIGIN - origin) << 16 | blame << 8 | index as u64);
         });
     }
 
     /// A pipeline with this summary.
     pub fn restore(timing: &Timing, summary: &[u64]) -> Self {
-        let fetched = u64::from(summary[0] as u32 >> 2);
-        let mut pipeline = Self {
-            now: Self::ORIGIN + (summary[0] >> 32),
-            dispatch_full: summary[0] & 2 != 0,
-            fetched,
-            redirected: summary[0] & 1 != 0,
-            branch_fetched: fetched,
-            ..Self::new(timing)
-        };
+        let mut pipeline = Self::new(timing);
+        pipeline.units.now += summary[0] >> 32;
+        let thread = &mut pipeline.thread;
+        (thread.dispatch_full, thread.redirected) = (summary[0] & 2 != 0, summary[0] & 1 != 0);
+        thread.fetched = u64::from(summary[0] as u32 >> 2);
+        thread.branch_fetched = thread.fetched;
         for &entry in &summary[1..] {
             let index = usize::from(entry as u8);
             pipeline.times().nth(index).into_iter().for_each(|time| *time = entry >> 16);
-            pipeline
-                .blame
-                .get_mut(index)
-                .into_iter()
-                .for_each(|blame| *blame = Lane::from_index((entry >> 8) as u8 as usize));
+            let blame = Lane::from_index(usize::from((entry >> 8) as u8));
+            pipeline.thread.blame.get_mut(index).into_iter().for_each(|lane| *lane = blame);
         }
         pipeline
     }

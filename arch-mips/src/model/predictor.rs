@@ -13,6 +13,8 @@ pub struct Predictor {
     /// A ring, so that deep calls overwrite the oldest entries. Empty if there is no return stack.
     returns: Vec<u32>,
     top: usize,
+    /// The return stack is in use.
+    pub has_return_stack: bool,
     /// The last target of computed jumps, by address. Empty if they are never predicted.
     targets: Vec<u32>,
 }
@@ -31,6 +33,7 @@ impl Predictor {
             history: 0,
             returns: vec![0; settings.number("branch.return_stack") as usize],
             top: 0,
+            has_return_stack: true,
             targets: vec![0; settings.number("branch.targets") as usize],
         })
     }
@@ -64,7 +67,7 @@ impl Predictor {
         let Some(entry) = self.returns.get_mut(self.top) else { return true };
         let predicted = std::mem::take(entry);
         self.top = if self.top == 0 { self.returns.len() } else { self.top } - 1;
-        predicted != target
+        predicted != target || !self.has_return_stack
     }
 
     #[inline(always)]

@@ -1,65 +1,83 @@
 //! Finds the variant of each record: what its path counted this time.
+//!
+//! While one thread context runs, that is nearly always remembered from before. While several do, `interleave` takes over
+//! the same pipeline, caches and predictors.
 
 use std::sync::mpsc::Sender;
 
 use pwb_counters::reader::{Record, rewrite_records, with_host_features};
 use pwb_counters::settings::{SettingError, Settings};
-use pwb_counters::trace::{Chunk, Notice};
-use pwb_counters::{PathId, Simulator};
+use pwb_counters::trace::{Chunk, Notice, Path, Policy};
+use pwb_counters::{Interleaver, PathId, Simulator, ThreadId};
 
+use super::interleave::{Contexts, Shared};
 use super::ledger::NewVariants;
 use super::lookup::{Fingerprint, Lookup, Prepared};
 use super::memo::{Memo, Outcome, Situation, State};
 use super::memory::Memory;
 use super::pipeline::Pipeline;
-use super::timed_path::TimedPath;
 use super::timing::Timing;
+use super::variants::Variants;
 use crate::decode::MipsDecoder;
 
 pub struct MipsSimulator {
     /// By [`PathId`].
     prepared: Vec<Prepared>,
     core: Core,
+    contexts: Contexts,
+    /// The context that the single stream of records belongs to.
+    running: usize,
     /// By thread; see [`Memory::offset_for`].
     offsets: Vec<u64>,
+    /// Paths that came with a context's records, which the ledger has not been told of.
+    unreported_paths: Vec<Path>,
     ledger: Sender<NewVariants>,
 }
 
 /// What the loop changes.
 struct Core {
     lookup: Lookup,
-    memo: Memo,
+    variants: Variants,
+    /// Unless the contexts are interleaved.
     state: State,
-    decoder: MipsDecoder,
     timing: Timing,
-    /// By [`PathId`]; made when the path first runs.
-    timed: Vec<Option<TimedPath>>,
-    /// Those of the current chunk.
-    new: NewVariants,
     summary: Vec<u64>,
 }
 
 impl MipsSimulator {
     pub fn new(settings: &Settings, decoder: MipsDecoder, ledger: Sender<NewVariants>) -> Result<Self, SettingError> {
         let timing = Timing::new(settings);
+        let contexts = settings.number("tcs") as usize;
+        if contexts > 1 && timing.issue_queue > 0 {
+            return Err(SettingError::Impossible("several thread contexts need pipeline.issue_queue=0".into()));
+        }
+        let policy = Policy::ALL[settings.number("policy") as usize];
         let pipeline = Pipeline::new(&timing);
         let mut core = Core {
             lookup: Lookup::new(settings, decoder)?,
-            memo: Memo::new(),
+            variants: Variants { memo: Memo::new(), new: NewVariants::default() },
             state: State::default(),
-            decoder,
             timing,
-            timed: Vec::new(),
-            new: NewVariants::default(),
             summary: Vec::new(),
         };
         core.state = core.state_of(pipeline);
-        Ok(Self { prepared: Vec::new(), core, offsets: Vec::new(), ledger })
+        let (contexts, offsets, unreported_paths) = (Contexts::new(contexts, policy), Vec::new(), Vec::new());
+        Ok(Self { prepared: Vec::new(), core, contexts, running: 0, offsets, unreported_paths, ledger })
     }
 
-    /// Goes up to the end or the next notice, and returns the rest.
+    fn prepare(&mut self, paths: &[Path]) {
+        self.prepared.extend(paths.iter().map(|path| self.core.lookup.prepare(&self.core.timing, path.clone())));
+    }
+
+    /// Times a single context's records up to the end or the next notice, and returns the rest.
     fn rewrite<'a>(&mut self, words: &'a mut [u64]) -> &'a mut [u64] {
         let core = &mut self.core;
+        if Record::starts(words)
+            && let Some(pipeline) = self.contexts.hand_back(self.running)
+        {
+            core.lookup.predictor.has_return_stack = true;
+            core.state = core.state_of(pipeline);
+        }
         with_host_features(
             #[inline(always)]
             || {
@@ -79,14 +97,19 @@ impl MipsSimulator {
             },
         )
     }
+
+    fn tell_ledger(&mut self) {
+        // If the ledger has gone, so has any use for this.
+        let _ = self.ledger.send(std::mem::take(&mut self.core.variants.new));
+    }
 }
 
 impl Core {
     #[inline(always)]
     fn outcome(&mut self, path: &Prepared, record: Record, state: State) -> Outcome {
         let incidents = self.lookup.look_up(path, record, state.lines_in_flight());
-        let mispredicted = self.lookup.mispredicts(path, record);
-        let known = self.memo.recall_quickly(Situation::new(record.path(), state, mispredicted), incidents);
+        let mispredicted = self.lookup.mispredicts(path, || record.target());
+        let known = self.variants.memo.recall_quickly(Situation::new(record.path(), state, mispredicted), incidents);
         known.unwrap_or_else(|| self.recall_or_simulate(path, record.path(), state, mispredicted, incidents))
     }
 
@@ -101,53 +124,108 @@ impl Core {
         incidents: Fingerprint,
     ) -> Outcome {
         let situation = Situation::new(id, state, mispredicted);
-        if let Some(outcome) = self.memo.recall(situation, incidents) {
+        if let Some(outcome) = self.variants.memo.recall(situation, incidents) {
             return outcome;
         }
-        let mut pipeline = Pipeline::restore(&self.timing, self.memo.summary(state));
-        let timed =
-            self.timed[id.index()].get_or_insert_with(|| TimedPath::new(self.decoder, &self.timing, &path.path));
-        let list = self.lookup.incidents(incidents);
-        timed.simulate((&self.timing, &mut pipeline), &path.path, list, mispredicted, &mut self.new.charges);
-        self.new.finish_variant(id);
+        let mut pipeline = self.pipeline_in(state);
+        let (list, new) = (self.lookup.incidents(incidents), &mut self.variants.new);
+        path.timed.simulate((&self.timing, &mut pipeline), &path.path, list, mispredicted, &mut new.charges);
+        new.finish_variant(id);
         let after = self.state_of(pipeline);
-        self.memo.remember(situation, incidents, after)
+        self.variants.memo.remember(situation, incidents, after)
+    }
+
+    fn pipeline_in(&self, state: State) -> Pipeline {
+        Pipeline::restore(&self.timing, self.variants.memo.summary(state))
     }
 
     fn state_of(&mut self, mut pipeline: Pipeline) -> State {
         self.summary.clear();
         pipeline.summarise(&self.timing, &mut self.summary);
-        self.memo.state(&self.summary, pipeline.lines_in_flight())
+        self.variants.memo.state(&self.summary, pipeline.lines_in_flight())
     }
 
-    fn start_afresh(&mut self) {
-        let pipeline = Pipeline::restore(&self.timing, self.memo.summary(self.state));
-        (self.memo, self.new.replace_all) = (Memo::new(), true);
-        self.state = self.state_of(pipeline);
+    /// Only when the ledger has been given every record that names a variant.
+    fn forget_variants_if_many(&mut self) {
+        if self.variants.memo.is_full() {
+            let pipeline = self.pipeline_in(self.state);
+            (self.variants.memo, self.variants.new.replace_all) = (Memo::new(), true);
+            self.state = self.state_of(pipeline);
+        }
     }
 }
 
 impl Simulator for MipsSimulator {
     fn simulate(&mut self, chunk: &mut Chunk) {
-        self.prepared.extend(chunk.paths.iter().map(|path| self.core.lookup.prepare(path.clone())));
-        self.core.timed.resize_with(self.prepared.len(), || None);
-        if self.core.memo.is_full() {
-            self.core.start_afresh();
-        }
+        self.prepare(&chunk.paths);
         let mut words = self.rewrite(&mut chunk.buffer[..chunk.len]);
         for &notice in &chunk.notices {
             match notice {
-                Notice::Spawn { pid, .. } => {
-                    self.offsets.push(Memory::offset_for(pid));
-                    self.core.lookup.offset =
-                        if self.offsets.len() == 1 { self.offsets[0] } else { self.core.lookup.offset };
+                Notice::Spawn { pid, .. } => self.offsets.push(Memory::offset_for(pid)),
+                Notice::Switch { thread, context } => {
+                    (self.running, self.core.lookup.offset) = (context, self.offsets[thread.index()]);
                 }
-                Notice::Switch(thread) => self.core.lookup.offset = self.offsets[thread.index()],
+                Notice::Group { context, group } => self.contexts.manager.set_group(context, group),
+                Notice::Policy(policy) => self.contexts.manager.policy = policy,
                 _ => {}
             }
             words = self.rewrite(&mut words[1..]);
         }
-        // If the ledger has gone, so has any use for this.
-        let _ = self.ledger.send(std::mem::take(&mut self.core.new));
+        self.tell_ledger();
+        self.core.forget_variants_if_many();
+    }
+
+    fn interleaver(&mut self) -> &mut dyn Interleaver {
+        self
+    }
+}
+
+impl Interleaver for MipsSimulator {
+    fn enqueue(&mut self, context: usize, thread: ThreadId, chunk: &mut Chunk) {
+        self.prepare(&chunk.paths);
+        self.unreported_paths.append(&mut chunk.paths);
+        let context = &mut self.contexts.contexts[context];
+        (context.owner, context.offset) = (thread, self.offsets[thread.index()]);
+        context.push(chunk.words());
+    }
+
+    fn is_empty(&self, context: usize) -> bool {
+        self.contexts.contexts[context].is_empty()
+    }
+
+    fn advance(&mut self, running: u32, awaited: u32) -> usize {
+        let Self { core, contexts, prepared, .. } = self;
+        if !contexts.are_interleaved() {
+            contexts.take_over(self.running, core.pipeline_in(core.state));
+        }
+        // The contexts share one return stack, which the core uses only while a single one can run.
+        core.lookup.predictor.has_return_stack = running.count_ones() == 1;
+        let mut shared =
+            Shared { timing: &core.timing, paths: prepared, lookup: &mut core.lookup, variants: &mut core.variants };
+        with_host_features(
+            #[inline(always)]
+            || contexts.advance(&mut shared, running, awaited),
+        )
+    }
+
+    fn unreported_words(&self) -> usize {
+        self.contexts.contexts.iter().map(|context| context.done().len() + 1).sum()
+    }
+
+    fn open_cycles(&self) -> u64 {
+        self.contexts.contexts.iter().map(|context| context.open_cycles()).sum()
+    }
+
+    fn report(&mut self, chunk: &mut Chunk) {
+        chunk.paths.append(&mut self.unreported_paths);
+        for (index, context) in
+            self.contexts.contexts.iter_mut().enumerate().filter(|(_, context)| !context.done().is_empty())
+        {
+            chunk.push_notice(Notice::Switch { thread: context.owner, context: index });
+            chunk.push_records(context.done());
+            context.forget_done();
+        }
+        self.tell_ledger();
+        self.core.forget_variants_if_many();
     }
 }

@@ -8,15 +8,16 @@ use super::lanes::Lane;
 use super::ledger::Charge;
 use super::lookup::Incident;
 use super::memory::Found;
-use super::pipeline::{Finding, Pipeline, Resolution};
+use super::pipeline::{Pipeline, Resolution};
 use super::timing::{Timed, Timing};
+use super::units::Finding;
 use crate::decode::MipsDecoder;
 
 /// A path with the figures of its instructions.
 pub struct TimedPath {
-    ops: Box<[Timed]>,
+    pub ops: Box<[Timed]>,
     /// Its branch, if predicted.
-    branch: Option<Resolution>,
+    pub branch: Option<Resolution>,
 }
 
 impl TimedPath {
@@ -36,7 +37,12 @@ impl TimedPath {
             slot_cancelled: branch.condition == Condition::Likely && !taken,
             compressed: site.compressed,
         });
-        Self { ops: ops.collect(), branch }
+        let mut ops: Box<[Timed]> = ops.collect();
+        for operand in path.operands() {
+            let op = &mut ops[usize::from(operand.step)];
+            (op.operands, op.access) = (op.operands + 1, operand.kind);
+        }
+        Self { ops, branch }
     }
 
     /// Appends all that the run adds to its instructions, besides what the path always does.
@@ -67,35 +73,48 @@ impl TimedPath {
                 count_misses(timing, Some(operand.kind), found, &mut charge);
                 findings.push(Finding { kind: operand.kind, found, detail });
             }
-            pipeline.issue(timing, op, fetch, &findings, charge);
+            pipeline.thread.fetch(timing, &mut pipeline.units, op, fetch);
+            pipeline.thread.issue(timing, &mut pipeline.units, op, &findings, charge);
         }
         if let Some(branch) = self.branch {
             let mut charge = |lane, count| charges.push((path.block.exit_site.id, lane, count));
-            match path.exit.transfer {
-                _ if !mispredicted => {}
-                Transfer::Return => charge(Lane::ReturnMisses, 1),
-                transfer if transfer.is_indirect() => charge(Lane::IndirectMisses, 1),
-                _ => charge(Lane::BranchMisses, 1),
+            if mispredicted {
+                charge(misprediction_lane(path), 1);
             }
-            pipeline.resolve(timing, Resolution { mispredicted, ..branch }, charge);
+            pipeline.thread.resolve(timing, Resolution { mispredicted, ..branch });
+            pipeline.wait_for_target(charge);
         }
     }
 }
 
+pub fn misprediction_lane(path: &Path) -> Lane {
+    match path.exit.transfer {
+        Transfer::Return => Lane::ReturnMisses,
+        transfer if transfer.is_indirect() => Lane::IndirectMisses,
+        _ => Lane::BranchMisses,
+    }
+}
+
 /// `kind` is none for a fetch.
-fn count_misses(timing: &Timing, kind: Option<OperandKind>, found: Found, charge: &mut impl FnMut(Lane, u64)) {
+#[inline]
+pub fn count_misses(timing: &Timing, kind: Option<OperandKind>, found: Found, charge: &mut impl FnMut(Lane, u64)) {
     use Lane::*;
     if found.is_empty() {
         return;
     }
-    let [micro, refill, miss, l2_miss] = match kind {
-        None => [MicroFetchMisses, FetchRefills, FetchMisses, L2FetchMisses],
-        Some(OperandKind::Store) => [MicroDataMisses, DataRefills, StoreMisses, L2StoreMisses],
-        Some(OperandKind::Prefetch) => [MicroDataMisses, DataRefills, PrefetchMisses, L2PrefetchMisses],
-        Some(_) => [MicroDataMisses, DataRefills, LoadMisses, L2LoadMisses],
+    let [micro, refill, miss, l2_miss, uncached] = match kind {
+        None => [MicroFetchMisses, FetchRefills, FetchMisses, L2FetchMisses, UncachedFetches],
+        Some(OperandKind::Store) => [MicroDataMisses, DataRefills, StoreMisses, L2StoreMisses, UncachedStores],
+        Some(OperandKind::Prefetch) => [MicroDataMisses, DataRefills, PrefetchMisses, L2PrefetchMisses, UncachedLoads],
+        Some(_) => [MicroDataMisses, DataRefills, LoadMisses, L2LoadMisses, UncachedLoads],
     };
-    let always =
-        [(Found::MICRO_MISS, micro), (Found::REFILL, refill), (Found::MISS, miss), (Found::WRITEBACK, Writebacks)];
+    let always = [
+        (Found::MICRO_MISS, micro),
+        (Found::REFILL, refill),
+        (Found::MISS, miss),
+        (Found::WRITEBACK, Writebacks),
+        (Found::UNCACHED, uncached),
+    ];
     let with_l2 = [(Found::MEMORY, l2_miss), (Found::MEMORY_WRITE, L2Writebacks)];
     let lanes = always.iter().chain(with_l2.iter().filter(|_| timing.l2_latency.is_some()));
     lanes.filter(|&&(flag, _)| found.contains(flag)).for_each(|&(_, lane)| charge(lane, 1));

@@ -1,7 +1,7 @@
 //! A core's figures, and each instruction with the figures that apply to it.
 
 use pwb_counters::settings::Settings;
-use pwb_counters::trace::Step;
+use pwb_counters::trace::{OperandKind, Step};
 
 use super::lanes::Lane;
 use crate::decode::{Class, Op, Reg};
@@ -43,6 +43,11 @@ pub struct Timed {
     pub second_pipe: bool,
     /// It starts a group of instructions that are fetched together.
     pub starts_group: bool,
+    /// The address after it.
+    pub end: u32,
+    /// How many words of the record are its, and what the first is. A path fills these in.
+    pub operands: u8,
+    pub access: OperandKind,
 }
 
 /// The figures that the pipeline reads as it runs, in cycles unless they are lengths of queues.
@@ -127,6 +132,9 @@ impl Timing {
             blame,
             unit,
             is_branch: op.branch.is_some(),
+            end: step.end() as u32,
+            operands: 0,
+            access: OperandKind::Load,
             second_pipe: op.class.accesses_memory() || matches!(op.class, Class::Control | Class::ConditionalMove),
             starts_group: step.address.wrapping_sub(1) / self.fetch_bytes != (step.end() - 1) / self.fetch_bytes,
         }

@@ -11,11 +11,11 @@ use self::predictor::Predictor;
 use crate::books::{Books, Formula};
 use crate::call_stack::Link;
 use crate::front::{CodeLines, Time};
-use crate::profile::Scope;
+use crate::profile::Profile;
 use crate::reader::{Linked, Record, Visitor, read_records, with_host_features};
 use crate::settings::{Domain, Setting, SettingError, Settings};
 use crate::tally::Tally;
-use crate::trace::{Chunk, Notice, OperandKind, Path, Transfer};
+use crate::trace::{Chunk, OperandKind, Path, Transfer};
 use crate::{Accuracy, Event, InstructionId, Model, PathId, ThreadId, event};
 
 /// What the model counts. The lanes that change with nearly every block come first.
@@ -333,7 +333,7 @@ impl Model for SimpleModel {
         chunk.paths.drain(..).for_each(|path| self.prepare(path));
         let mut words = self.read_records(chunk.words());
         for &notice in &chunk.notices {
-            if let Notice::Switch(_) = notice {
+            if notice.needs_settlement() {
                 self.settle();
             }
             self.state.books.notice(notice);
@@ -346,11 +346,16 @@ impl Model for SimpleModel {
         self.state.books.count(event, thread)
     }
 
+    fn count_on(&mut self, event: usize, context: usize) -> u64 {
+        self.settle();
+        self.state.books.count_on(event, context)
+    }
+
     fn call_sites(&self, thread: ThreadId) -> Vec<InstructionId> {
         self.state.books.call_sites(thread)
     }
 
-    fn finish(mut self: Box<Self>) -> Vec<Scope> {
+    fn finish(mut self: Box<Self>) -> Profile {
         self.settle();
         self.state.books.close(|id, add| fixed_counts(&self.state.paths[id.index()], |at, lane| add(at, lane as usize)))
     }

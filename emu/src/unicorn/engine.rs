@@ -110,6 +110,14 @@ impl Unicorn {
         unsafe { self.guest.expect("guest code is running").cast().as_mut() }
     }
 
+    /// Whether instruction `index` of the open record has others before it that have not been timed.
+    pub(super) fn must_wait_for_timing(&mut self, index: u64) -> bool {
+let guest = self.guest();
+// SAFETY: the CPU lives as long as Unicorn.
+let cursor = unsafe { (*self.cpu).icount_extra };
+guest.is_interleaved && (index > 0 || cursor != guest.chunk.buffer.as_ptr() as i64)
+}
+
     /// Called for each new block, before anything can jump to it.
     pub(super) fn note_translation(&mut self, tb: *mut TranslationBlock, starts_in_slot: bool) {
         // When its code buffer is full, Unicorn drops every block and then translates this one.
@@ -214,6 +222,10 @@ impl Engine for Unicorn {
                     self.cut_record(&mut guest, fuel);
                     continue;
                 }
+Some(Left::Rendezvous) => {
+self.cut_record(&mut guest, fuel);
+return Return::Rendezvous;
+}
                 Some(Left::Instruction(cause)) => cause,
             };
             let (whole, index) = self.cut_record(&mut guest, fuel);

@@ -19,6 +19,8 @@ pub enum Left {
     /// Inside a block, at an instruction that only has to run again: an x86 store into that very block, or one that
     /// needs the block translated for another mode.
     Rewritten,
+    /// Inside a block, at an instruction that must wait for the timing.
+    Rendezvous,
     /// Inside a block.
     Instruction(Cause),
 }
@@ -56,10 +58,32 @@ pub unsafe fn leave_from(start: [u64; 3], why: Left) -> ! {
     }
 }
 
-/// The arguments are those of the instruction's `insn_start`.
+/// Leaves before the instruction whose `insn_start` has these words.
+///
+/// # Safety
+/// As for [`leave`].
+unsafe fn leave_before(state: [u64; 3], why: Left) -> ! {
+    let mut state = state.map(|word| word as target_ulong);
+    // SAFETY: passed on to the caller. Of the block, only the base of the code segment is read, which is zero.
+    unsafe {
+        restore_state_to_opc(running().env(), &mut std::mem::zeroed(), state.as_mut_ptr());
+        leave(why)
+    }
+}
+
 pub unsafe extern "C" fn on_trap(first: u64, second: u64, third: u64) {
     // SAFETY: called from translated code.
-    unsafe { leave_from([first, second, third], Left::Instruction(Cause::Trap)) }
+    unsafe { leave_before([first, second, third], Left::Instruction(Cause::Trap)) }
+}
+
+/// `index` is the instruction's place in its block.
+pub unsafe extern "C" fn on_rendezvous(first: u64, second: u64, third: u64, index: u64) {
+    // SAFETY: called from translated code.
+    unsafe {
+        if running().must_wait_for_timing(index) {
+            leave_before([first, second, third], Left::Rendezvous)
+        }
+    }
 }
 
 /// Finds the block at the pc and enters it in the jump cache at `table`. Gives the host code to go on with.

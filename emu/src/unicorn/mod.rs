@@ -69,6 +69,8 @@ pub(crate) struct Guest<'a> {
     pub translator: &'a mut Translator,
     /// Must have room for [`WORDS_PER_INSTRUCTION`] words for each instruction of fuel, and for one block more.
     pub chunk: &'a mut Chunk,
+    /// Several hardware contexts run. The chunk then starts empty, and all that came before it has been timed.
+    pub is_interleaved: bool,
 }
 
 /// Why the engine came back. The instruction at the pc has not run and is not in the trace.
@@ -76,6 +78,8 @@ pub(crate) struct Guest<'a> {
 pub(crate) enum Return {
     /// The next block is longer than the fuel that is left.
     OutOfFuel,
+    /// The next instruction must wait until those before it have been timed.
+    Rendezvous,
     /// This instruction of this path's block needs the host.
     Instruction { path: PathId, index: usize, cause: Cause },
     /// The instruction at the pc could not be fetched.

@@ -205,6 +205,10 @@ impl Pass<'_> {
                 }
             }
         }
+        for &index in &self.plan.rendezvous {
+            let [first, second, third] = [0, 1, 2].map(|word| self.marks.starts[index].arg(word) as u64);
+            self.start_of(index).call(None, leave::on_rendezvous as *const (), &[first, second, third, index as u64]);
+        }
         if let Some(index) = self.plan.trap {
             let at = self.start_of(index);
             let state = [0, 1, 2].map(|word| at.constant(self.scratch[word], self.marks.starts[index].arg(word) as u64));

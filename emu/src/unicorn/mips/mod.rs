@@ -48,18 +48,19 @@ pub struct Registers {
     float: CPUMIPSFPUContext,
     /// The mode and any pending branch: `hflags`, `btarget` and `bcond`.
     control: [u32; 3],
+    /// The address and value of the last `ll`.
+    link: [u32; 2],
 }
 
 pub fn save(env: &Env) -> Registers {
-    Registers { integer: env.active_tc, float: env.active_fpu, control: [env.hflags, env.btarget, env.bcond] }
+    Registers { integer: env.active_tc, float: env.active_fpu, control: [env.hflags, env.btarget, env.bcond], link: [env.lladdr, env.llval] }
 }
 
 pub fn swap(env: &mut Env, saved: &mut Registers) {
     std::mem::swap(&mut env.active_tc, &mut saved.integer);
     std::mem::swap(&mut env.active_fpu, &mut saved.float);
     [env.hflags, env.btarget, env.bcond] = std::mem::replace(&mut saved.control, [env.hflags, env.btarget, env.bcond]);
-    // No `sc` can match an odd address.
-    env.lladdr = 1;
+    [env.lladdr, env.llval] = std::mem::replace(&mut saved.link, [env.lladdr, env.llval]);
 }
 
 pub fn get(env: &mut Env, register: Register) -> u64 {

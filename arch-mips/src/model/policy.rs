@@ -1,0 +1,81 @@
+//! The policy manager: which of the thread contexts that are ready issues next.
+
+use pwb_counters::trace::Policy;
+
+const GROUPS: usize = 4;
+
+/// For each step of the weighted rotation, the groups from first choice to last. They lead in 8, 4, 2 and 1 steps.
+#[rustfmt::skip]
+const ROTATION: [[u8; GROUPS]; 15] = [
+    [3, 2, 1, 0], [2, 3, 0, 1], [3, 2, 1, 0], [1, 3, 0, 2], [3, 2, 1, 0],
+    [2, 3, 0, 1], [3, 1, 2, 0], [0, 2, 1, 3], [3, 1, 2, 0], [2, 3, 0, 1],
+    [3, 2, 1, 0], [1, 3, 0, 2], [3, 2, 1, 0], [2, 3, 0, 1], [3, 1, 2, 0],
+];
+
+/// Sets of contexts are bit masks.
+pub struct PolicyManager {
+    pub policy: Policy,
+    /// The contexts in each group.
+    members: [u32; GROUPS],
+    /// For each group, the contexts after the one that issued last.
+    turns: [u32; GROUPS],
+    step: usize,
+    /// How many have issued in this step.
+    issued: u32,
+}
+
+impl PolicyManager {
+    pub fn new(policy: Policy) -> Self {
+        Self { policy, members: [u32::MAX, 0, 0, 0], turns: [u32::MAX; GROUPS], step: 0, issued: 0 }
+    }
+
+    pub fn set_group(&mut self, context: usize, group: u8) {
+        self.members.iter_mut().for_each(|members| *members &= !(1 << context));
+        self.members[usize::from(group) % GROUPS] |= 1 << context;
+    }
+
+    /// `ready` is not empty.
+    #[inline(always)]
+    pub fn choose(&mut self, ready: u32) -> usize {
+        if self.policy == Policy::RoundRobin {
+            return self.take_turn(0, ready);
+        }
+        let order = ROTATION[if self.policy == Policy::Weighted { self.step } else { 0 }];
+        let group = order.into_iter().map(usize::from).find(|&group| self.members[group] & ready != 0).unwrap_or(0);
+        let candidates = self.members[group] & ready;
+        // A step lasts a cycle for each ready context of the group that wins it.
+        self.issued += 1;
+        if self.issued >= candidates.count_ones() {
+            (self.step, self.issued) = ((self.step + 1) % ROTATION.len(), 0);
+        }
+        self.take_turn(group, candidates)
+    }
+
+    #[inline(always)]
+    fn take_turn(&mut self, group: usize, candidates: u32) -> usize {
+        let later = candidates & self.turns[group];
+        let context = std::hint::select_unpredictable(later != 0, later, candidates).trailing_zeros();
+        self.turns[group] = u32::MAX << 1 << context;
+        context as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How often each of five contexts that are always ready issues in 1,700 cycles.
+    fn shares(policy: Policy, groups: [u8; 5]) -> [u32; 5] {
+        let (mut manager, mut shares) = (PolicyManager::new(policy), [0; 5]);
+        groups.into_iter().enumerate().for_each(|(context, group)| manager.set_group(context, group));
+        (0..17 * 100).for_each(|_| shares[manager.choose(0b11111)] += 1);
+        shares
+    }
+
+    #[test]
+    fn each_policy_shares_the_cycles_out() {
+        assert_eq!(shares(Policy::RoundRobin, [3, 2, 1, 1, 0]), [340; 5]);
+        assert_eq!(shares(Policy::Weighted, [3, 2, 1, 1, 0]), [800, 400, 200, 200, 100]);
+        assert_eq!(shares(Policy::Priority, [1, 2, 0, 2, 1]), [0, 850, 0, 850, 0]);
+    }
+}
