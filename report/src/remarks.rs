@@ -75,7 +75,8 @@ fn stripped(subject: &Subject) -> Option<String> {
     let names: Vec<_> = costs.into_keys().collect();
     (!names.is_empty()).then(|| {
         format!(
-            "No symbols for {}: functions are named by address. --symbols takes an unstripped copy or a folder of them.",
+            "No symbols for {}: functions are named by address. \
+            --symbols takes an unstripped copy or a folder of them.",
             names.join(", ")
         )
     })

@@ -46,7 +46,9 @@ fn languages_mix_and_the_build_is_stored() {
         #include <cmath>
         #include <cstdio>
         extern "C" int in_c(void), in_assembly(void);
-        int main(int argc, char **) { std::printf("%s %d %d %.0f\n", WORDS, in_c(), in_assembly(), std::cbrt(27 * argc)); }"#;
+        int main(int argc, char **) {
+            std::printf("%s %d %d %.0f\n", WORDS, in_c(), in_assembly(), std::cbrt(27 * argc));
+        }"#;
     bench.write("main.cc", main);
     // This is no C++.
     bench.write("@part.c", "int in_c(void) { int class = sizeof 'a'; return class; }");
@@ -62,6 +64,21 @@ fn languages_mix_and_the_build_is_stored() {
     assert_eq!(hash, blake3::hash(main.as_bytes()).to_string());
     let file: String = run.value("SELECT file FROM profile WHERE run_id = ?1 AND function = 'main'");
     assert_eq!(fs::read_to_string(file).unwrap(), main);
+}
+
+#[test]
+fn threads_and_wide_atomics_need_no_flags() {
+    let bench = Bench::new();
+    let source = "#include <pthread.h>
+        static _Atomic long long sum;
+        static void *add(void *unused) { sum += 1LL << 40; return unused; }
+        int main(void) {
+            pthread_t id;
+            pthread_create(&id, 0, add, 0), add(0), pthread_join(id, 0);
+            return sum >> 40;
+        }";
+    let run = bench.try_run(&[], bench.write("threads.c", source), &[]);
+    assert_eq!((run.status, &*run.stderr), (Some(2), ""));
 }
 
 #[test]
