@@ -17,6 +17,9 @@ use crate::{ContextId, FunctionId, InstructionId, Role};
 /// The deepest stack that is followed. Deeper calls are still counted, as tail calls.
 pub const DEPTH_LIMIT: usize = 1 << 24;
 
+/// On i386, `longjmp` lands with the arguments of `setjmp` still pushed, so beneath later calls by up to this many bytes.
+const PUSHED_ARGUMENTS: u64 = 64;
+
 /// What the call stack needs to know of a path.
 #[derive(Clone, Debug)]
 pub struct Link {
@@ -273,11 +276,14 @@ impl CallStack {
     fn unwind(&mut self, tree: &CallTree, stack_pointer: u64, function: FunctionId) -> bool {
         // A handler may run on a stack of its own, so its frames say nothing about those beneath.
         let lowest_handler = self.interruptions.first().map_or(usize::MAX, |interruption| interruption.depth);
-        let landing = (self.frames.iter().enumerate().rev())
-            .take_while(|&(depth, frame)| frame.stack_pointer <= stack_pointer || depth >= lowest_handler)
-            .filter(|(_, frame)| frame.stack_pointer <= stack_pointer)
-            .filter(|(_, frame)| tree.edge(frame.caller.edge).key.callee == function)
-            .min_by_key(|(_, frame)| stack_pointer - frame.stack_pointer);
+        let nearest = |highest: u64| {
+            (self.frames.iter().enumerate().rev())
+                .take_while(|&(depth, frame)| frame.stack_pointer <= highest || depth >= lowest_handler)
+                .filter(|(_, frame)| frame.stack_pointer <= highest)
+                .filter(|(_, frame)| tree.edge(frame.caller.edge).key.callee == function)
+                .min_by_key(|(_, frame)| stack_pointer.abs_diff(frame.stack_pointer))
+        };
+        let landing = nearest(stack_pointer).or_else(|| nearest(stack_pointer.saturating_add(PUSHED_ARGUMENTS)));
         let interrupted = |interruption: &Interruption| tree.edge(interruption.position.edge).key.callee == function;
         let (depth, position, handlers) = match landing {
             Some((depth, frame)) => (depth, frame.caller, self.interruptions.partition_point(|i| i.depth <= depth)),
