@@ -18,7 +18,7 @@ use crate::options::Options;
 const LONG_TURN: u64 = 1 << 17;
 
 /// The most processors that a guest can be shown.
-pub const MOST_CPUS: u32 = u64::BITS;
+const MOST_CPUS: u32 = u64::BITS;
 
 #[derive(Clone, Copy, Default)]
 struct Context {

@@ -116,7 +116,7 @@ pub fn open(call: &mut Call, attributes: Pointer, pid: i32, cpu: i32, leader: Fd
 
 /// The thread that is to be counted.
 fn target(call: &mut Call, pid: i32, cpu: i32) -> Reply<ThreadId> {
-    let cpus = call.machine.hardware_contexts() as i32;
+    let cpus = call.kernel.scheduler.cpus() as i32;
     require((-1..cpus).contains(&cpu) && (pid, cpu) != (-1, -1), Errno::INVAL)?;
     match pid {
         _ if pid == -1 || (cpu != -1 && cpus > 1) => refuse(call, Errno::ACCESS, "it counts threads, and not a CPU"),

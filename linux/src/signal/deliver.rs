@@ -114,7 +114,18 @@ impl Call<'_> {
             self.process().actions.set(signal, Action { handler: DEFAULT_HANDLER, ..action });
         }
         self.machine.enter_signal_handler(self.caller);
+        self.pass_on_signals();
         Ok(())
+    }
+
+    /// Leaves the signals to its process that the caller now blocks to the threads that do not.
+    fn pass_on_signals(&mut self) {
+        let left = self.process().pending.set() & self.thread().signals.blocked;
+        if left != 0 {
+            let (threads, tasks) = (self.process().threads.clone(), &mut self.kernel.tasks);
+            let taker = threads.into_iter().find(|&thread| left & !tasks.thread(thread).signals.blocked != 0);
+            self.kernel.woken.borrow_mut().extend(taker);
+        }
     }
 
     /// The code that makes a handler's `sigreturn`: the C library's, or else the kernel's, in a page above the stack.

@@ -5,6 +5,7 @@
 mod deliver;
 mod encoding;
 mod fault;
+mod file;
 mod pending;
 mod send;
 
@@ -14,6 +15,7 @@ use std::fmt;
 use std::rc::Rc;
 
 pub use deliver::Frame;
+pub use file::SignalFile;
 pub use pending::{Info, Pending, Source};
 pub use send::Target;
 

@@ -7,6 +7,7 @@ use crate::abi::generic::*;
 use crate::call::Call;
 use crate::kernel::Kernel;
 use crate::process::Change;
+use crate::timer::TimerId;
 
 /// Where a signal goes.
 #[derive(Clone, Copy)]
@@ -32,7 +33,7 @@ impl Kernel {
             Target::Thread(thread) => Some(thread).filter(is_open),
             Target::Process(_) => {
                 // A profiler's timer is meant for the thread that is using the time.
-                let is_timer = matches!(info.source, Source::Timer { id, .. } if id != crate::timer::TimerId::REAL);
+                let is_timer = matches!(info.source, Source::Timer { id, .. } if id != TimerId::REAL);
                 let running = self.scheduler.running().filter(|id| is_timer && process.threads.contains(id));
                 running.chain(process.threads.iter().copied()).find(is_open)
             }

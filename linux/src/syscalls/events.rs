@@ -12,6 +12,7 @@ use crate::abi::generic::{O_RDONLY, O_RDWR, O_WRONLY};
 use crate::call::{Call, Fd, Pointer, Reply, require};
 use crate::file::{EventCounter, OpenFile, Pipe, TimerCounter};
 use crate::fs::{Disk, Status};
+use crate::signal::{SignalFile, UNSTOPPABLE};
 
 fn new_pipe(call: &mut Call, flags: u32) -> [Rc<OpenFile>; 2] {
     let pipe = Pipe::new(Status::made_up(Disk::Pipes, call.kernel.fs.inodes.next_number(), FileType::Fifo, 0o600));
@@ -36,6 +37,19 @@ pub fn eventfd(call: &mut Call, count: u32, flags: u32) -> Reply {
     const EFD_SEMAPHORE: u32 = 1;
     let counter = EventCounter::new(count.into(), flags & EFD_SEMAPHORE != 0);
     install_new(call, Rc::new(counter), O_RDWR | creation_flags(call, flags & !EFD_SEMAPHORE)?)
+}
+
+/// Changes the set of `fd`, or for -1 makes a new file.
+pub fn signalfd(call: &mut Call, fd: Fd, set: Pointer, set_size: u64, flags: u32) -> Reply {
+    call.require_set_size(set_size)?;
+    let (wanted, flags) = (call.read_signal_set(set)? & !UNSTOPPABLE, creation_flags(call, flags)?);
+    let signal_sent = call.process().signal_sent.clone();
+    if fd == Fd(-1) {
+        return install_new(call, Rc::new(SignalFile { wanted: wanted.into(), signal_sent }), O_RDWR | flags);
+    }
+    call.file(fd)?.downcast::<SignalFile>().ok_or(Errno::INVAL)?.wanted.set(wanted);
+    signal_sent.wake();
+    Ok(fd.0 as u64)
 }
 
 pub fn timerfd_create(call: &mut Call, clock: i32, flags: u32) -> Reply {

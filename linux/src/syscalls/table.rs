@@ -352,6 +352,8 @@ syscalls! {
     rt_sigsuspend                199 179 130 => signals::sigsuspend(mask, set_size);
     rt_sigtimedwait              197 177 128 => signals::sigtimedwait(set, info, timeout, set_size, {Long});
     rt_sigtimedwait_time64       421 421   - => signals::sigtimedwait(set, info, timeout, set_size, {Bits64});
+    signalfd                     317 321 282 => events::signalfd(fd, set, set_size, {0});
+    signalfd4                    324 327 289 => events::signalfd(fd, set, set_size, flags);
     sigreturn                    119 119   - => signals::sigreturn({Frame::Plain});
     rt_sigreturn                 193 173  15 => signals::sigreturn({Frame::WithInfo});
 
@@ -514,8 +516,6 @@ syscalls! {
     shmget                       395 395  29;
     sigaction                     67  67   -;
     signal                        48  48   -;
-    signalfd                     317 321 282;
-    signalfd4                    324 327 289;
     sigpending                    73  73   -;
     sigprocmask                  126 126   -;
     sigsuspend                    72  72   -;
