@@ -15,7 +15,7 @@ const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/workloads/bench");
 const DEBIAN_SYSROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/debian-sysroot");
 const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/speed");
 
-pub const PROGRAMS: [Program; 10] = [
+pub const PROGRAMS: [Program; 11] = [
     own("recurse", "recurse.c"),
     own("sort", "sort.c"),
     own("chase", "chase.c"),
@@ -23,6 +23,7 @@ pub const PROGRAMS: [Program; 10] = [
     own("gravity", "gravity.c"),
     own("cipher", "cipher.c"),
     own("ledger", "ledger.cpp"),
+    own("workers", "workers.c"),
     debian("lua", "lua5.4", "usr/bin/lua5.4", &[Argument::Source("words.lua"), Argument::Size]),
     debian("gzip", "gzip", "bin/gzip", &[Argument::Word("--stdout"), Argument::Word("--no-name"), Argument::Text]),
     Program { name: "start-up", origin: Origin::Source("hello.c"), arguments: &[], in_means: false },
