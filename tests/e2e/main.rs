@@ -26,3 +26,4 @@ mod sandbox;
 mod stripped;
 mod support;
 mod syscalls;
+mod tasks;

@@ -1,0 +1,48 @@
+//! Threads, signals and child processes.
+
+mod languages;
+mod processes;
+mod signals;
+mod threads;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::support::*;
+
+/// What the self-checking guests are built with.
+const FLAGS: &[&str] = &["-frounding-math", "-lm"];
+
+/// Linux itself, or qemu-user. qemu-i386 7.2 loses thread-local storage in handlers, so it cannot judge.
+fn oracle(isa: Isa) -> Option<Command> {
+    let mut command = match isa {
+        Isa::X86_64 => return Some(Command::new("env")),
+        Isa::I386 => return None,
+        _ => qemu(isa),
+    };
+    command.env("UNDER_QEMU", "1").env("QEMU_CPU", "74Kf");
+    Some(command)
+}
+
+/// The checks of a guest of `tests/guests/tasks` must hold under the oracle, and then in pwb with each set of options.
+fn check(isa: Isa, name: &str, flags: &[&str], option_sets: &[&[&str]]) {
+    let bench = Bench::new();
+    let program = bench.build(isa, &format!("tasks/{name}.c"), &[FLAGS, flags].concat());
+    let in_pwb = option_sets.iter().map(|options| bench.pwb([&["run", "--quiet", "--timeout=60"], *options].concat()));
+    for (index, mut command) in oracle(isa).into_iter().chain(in_pwb).enumerate() {
+        let folder = bench.path(index.to_string());
+        fs::create_dir(&folder).unwrap();
+        let output = capture(command.arg(&program).current_dir(folder));
+        assert_eq!((text(&output.stdout), text(&output.stderr)), ("ok\n".into(), String::new()), "{command:?}");
+    }
+}
+
+/// Also with turns so short that every wait and wake is interrupted somewhere.
+fn check_everywhere(name: &str) {
+    Isa::ALL.into_iter().for_each(|isa| check(isa, name, &[], &[&[], &["--turn=97"]]));
+}
+
+fn ways(bench: &Bench, isa: Isa) -> PathBuf {
+    bench.build(isa, "tasks/ways.c", &[])
+}
