@@ -17,7 +17,7 @@ fn bench_with_image() -> Bench {
     for library in ["ld.so.1", "libc.so.6", "libresolv.so.2"] {
         fs::copy(debian.join("lib/mipsel-linux-gnu").join(library), bench.path("image/lib").join(library)).unwrap();
     }
-    for applet in "cat chmod httpd killall ls mkdir mv rm rmdir sh stat wget".split(' ') {
+    for applet in "cat chmod httpd id killall ls mkdir mv rm rmdir sh start-stop-daemon stat wget".split(' ') {
         let folder = if applet == "httpd" { "usr/sbin" } else { "bin" };
         symlink("/bin/busybox", bench.path("image").join(folder).join(applet)).unwrap();
     }
@@ -85,6 +85,21 @@ fn the_host_shows_only_through_allowed_folders() {
     let run = shell(&bench, &["--allow-write", "out"], &script);
     assert_eq!((run.stdout.as_str(), run.stderr.as_str()), ("", ""));
     assert_eq!(fs::read(out.join("result")).unwrap(), b"kept\n");
+}
+
+#[test]
+fn an_allowed_folder_gives_no_hold_on_the_layer_or_the_database() {
+    let bench = bench_with_image();
+    let script = format!("cd {:?}; mv temporary moved || echo layer; rm pwb.db || echo database", bench.path(""));
+    assert_eq!(shell(&bench, &["--allow-write", "."], &script).stdout, "layer\ndatabase\n");
+}
+
+#[test]
+fn the_guest_is_the_superuser_until_it_gives_that_up() {
+    let script = "echo daemon:x:65:66::/:/bin/sh >>/etc/passwd; id -un
+        start-stop-daemon -S -c daemon -n none -a /bin/sh -- -c 'id -u; id -g'";
+    let run = shell(&bench_with_image(), &[], script);
+    assert_eq!((run.stdout.as_str(), run.stderr.as_str()), ("admin\n65\n66\n", ""));
 }
 
 #[test]

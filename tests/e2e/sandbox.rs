@@ -237,6 +237,7 @@ fn special_files_and_the_hosts_system_give_no_way_out() {
         let port = TcpListener::bind("127.0.0.1:0").unwrap();
         let mut bystander = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
         let script = "
+            stat /proc/self/fd/4 -> ENOENT
             mkfifo fifo -> ok
             update fifo -> ok
             update OUT/fifo -> EACCES
@@ -251,7 +252,6 @@ fn special_files_and_the_hosts_system_give_no_way_out() {
             read /dev/tty -> ENXIO
             write /dev/new -> EACCES
             stat /proc/1 -> ENOENT
-            stat /proc/self/fd/4 -> ENOENT
             stat /sys/kernel -> ENOENT
             stat /etc/ld.so.cache -> ENOENT
             stat /usr/lib/x86_64-linux-gnu -> ENOENT

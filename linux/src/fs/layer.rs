@@ -80,6 +80,11 @@ impl Layer {
         });
     }
 
+    /// Where it is kept on the host.
+    pub fn folder(&self) -> &Path {
+        self.upper.path()
+    }
+
     fn above(&self, guest: &Path) -> PathBuf {
         beneath(&self.upper.path().join("root"), guest)
     }

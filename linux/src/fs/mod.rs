@@ -88,9 +88,13 @@ impl FileSystem {
         &self.view.sysroot
     }
 
+    pub fn has_image(&self) -> bool {
+        self.view.layer.is_some()
+    }
+
     /// The user and the group of every file, and of the first process.
     pub fn owner(&self) -> u32 {
-        if self.view.layer.is_some() { 0 } else { USER }
+        if self.has_image() { 0 } else { USER }
     }
 
     /// Whether something is part of the `--root` image, changed or not.

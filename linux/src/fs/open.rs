@@ -100,7 +100,7 @@ impl Call<'_> {
         Ok(Rc::new(file))
     }
 
-    /// A node of one of the guest's own devices works anywhere, and so does its own FIFO. Any other would be a way to talk to the host.
+    /// A FIFO of the guest's own works, and so does any node of one of its devices. Others would lead to the host.
     fn open_special(&mut self, found: &Found, stat: &Stat, flags: u32) -> Reply<Rc<dyn FileObject>> {
         let number = (rustix::fs::major(stat.st_rdev), rustix::fs::minor(stat.st_rdev));
         let device = Device::ALL.into_iter().find(|device| device.number() == number);

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{FileType, Stat};
 
 use super::resolve::View;
-use super::{Found, Last, Node, Place, existing_folder, synthetic};
+use super::{Found, Last, Layer, Node, Place, existing_folder, synthetic};
 use crate::options::{Options, StartError};
 
 /// What `--confine` takes for the sysroot when that is the whole host.
@@ -124,8 +124,9 @@ impl Sandbox {
             readable = Some(Area::new(&host, working, system.into_iter().chain([&**folder, &*options.program])));
         }
         let mut protected = Area::new(&host, working, options.protected.iter().map(PathBuf::as_path));
-        // Paths start from the sysroot as they do from `/`, so it must not turn into a link.
-        protected.approaches.extend(view.sysroot.ancestors().map(Path::to_owned));
+        // Paths start from these as they do from `/`, so they must not turn into links.
+        let tops = view.layer.iter().map(Layer::folder).chain([&*view.sysroot]);
+        protected.approaches.extend(tops.flat_map(Path::ancestors).map(Path::to_owned));
         Ok(Self { folders, arguments, protected, readable, own: Area::default() })
     }
 

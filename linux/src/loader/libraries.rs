@@ -80,7 +80,8 @@ pub fn missing(call: &Call, missing: &Path, needed_by: &Path) -> StartError {
         None if name == missing.to_string_lossy() => "add its folder with --env LD_LIBRARY_PATH=DIR, or ".into(),
         None => String::new(),
     };
-    let remedy = first_choice + "give a --sysroot that has it";
+    let remedy =
+        first_choice + if call.kernel.fs.has_image() { "put it in the image" } else { "give a --sysroot that has it" };
     StartError::Missing { missing: missing.into(), needed_by: needed_by.into(), sysroot, remedy }
 }
 

@@ -28,8 +28,10 @@ int main(void) {
     int ends[2] = {0, 0};
 #ifdef __mips__
     register long first __asm__("$2") = SYS_pipe, second __asm__("$3");
-    __asm__ volatile("syscall" : "+r"(first), "=r"(second) : : "$7", "$8", "$9", "$10", "$11", "$12", "$13", "$14",
-                     "$15", "$24", "$25", "hi", "lo", "memory");
+    __asm__ volatile("syscall"
+                     : "+r"(first), "=r"(second)
+                     :
+                     : "$7", "$8", "$9", "$10", "$11", "$12", "$13", "$14", "$15", "$24", "$25", "hi", "lo", "memory");
     ends[0] = first, ends[1] = second;
 #else
     syscall(SYS_pipe, ends);

@@ -21,7 +21,8 @@ static void run(void) {
     unsigned long set = 1ul << ends[1], limit[2];
     unsigned short ids[4] = {1, 1, 1, 1};
     CHECK(syscall(SYS_select, (long[]){ends[1] + 1, (long)&set, 0, 0, 0}) == 1);
-    CHECK(syscall(SYS_getresuid, ids, ids + 1, ids + 2) == 0 && ids[0] == getuid() && ids[2] == getuid() && ids[3] == 1);
+    CHECK(syscall(SYS_getresuid, ids, ids + 1, ids + 2) == 0 && ids[0] == getuid() && ids[2] == getuid() &&
+          ids[3] == 1);
     CHECK(syscall(SYS_setreuid, 0xffff, 0xffff) == 0 && syscall(SYS_fchown, fd, 0xffff, 0xffff) == 0);
     CHECK(syscall(SYS_getrlimit, RLIMIT_FSIZE, limit) == 0 && limit[1] >= 0x7fffffff);
     char *page = (char *)syscall(SYS_mmap, (long[]){0, 4096, 1, 2, fd, 0});

@@ -58,6 +58,7 @@ static void run(void) {
     CHECK(*contents("/proc/%d/stat", child) == 0);
 
     int processors = sysconf(_SC_NPROCESSORS_ONLN);
-    CHECK(count(contents("/proc/cpuinfo", 0), "processor\t") == processors && access("/sys/devices/system/cpu/cpu0", F_OK) == 0);
+    CHECK(count(contents("/proc/cpuinfo", 0), "processor\t") == processors &&
+          access("/sys/devices/system/cpu/cpu0", F_OK) == 0);
     CHECK(atoll(contents("/proc/meminfo", 0) + strlen("MemTotal:")) == sysconf(_SC_PHYS_PAGES) * 4ll);
 }

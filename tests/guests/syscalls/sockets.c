@@ -79,7 +79,8 @@ static void passing(void) {
     int ends[2], files[2] = {make("a", "one"), make("b", "two")};
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof files)] = "";
     struct iovec parts[] = {{buffer, 1}, {buffer + 1, 2}};
-    struct msghdr message = {.msg_iov = parts, .msg_iovlen = 2, .msg_control = control, .msg_controllen = sizeof control};
+    struct msghdr message = {
+        .msg_iov = parts, .msg_iovlen = 2, .msg_control = control, .msg_controllen = sizeof control};
     struct cmsghdr *header = CMSG_FIRSTHDR(&message);
     *header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof files), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     memcpy(CMSG_DATA(header), files, sizeof files);
