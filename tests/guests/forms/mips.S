@@ -86,6 +86,8 @@ branches "", bposge32
     form "div.\type $f0, $f2, $f4; andi $t0, 3; ctc1 $t0, $28; add.\type $f6, $f2, $f4"
     form "div.\type $f0, $f2, $f4; b 1f; ctc1 $0, $26; 1: add.\type $f6, $f6, $f6"
     form "mul.\type $f0, $f2, $f4; li $v0, 4020; move $t9, $a3; syscall; move $a3, $t9"
+    /* The rounding mode at a stop does not outlast the next change. */
+    form "li $v0, 4020; move $t9, $a3; syscall; move $a3, $t9; ctc1 $0, $31; nmadd.\type $f0, $f2, $f4, $f6"
 .endr
 .irp test, f, un, eq, ueq, olt, ult, ole, ule, sf, ngle, seq, ngl, lt, nge, le, ngt
     .irp type, s, d

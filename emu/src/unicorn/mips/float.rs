@@ -56,7 +56,8 @@ pub unsafe fn run(uc: *mut uc_struct, cpu: *mut CPUState) {
 
 extern "C" fn start_gathering(env: &mut Env) {
     // MIPS numbers the modes nearest, to zero, up and down; x86 swaps the second and the last.
-    let rounding = env.active_fpu.fcr31.wrapping_neg() & 3;
+    // Unicorn's helpers use the host too when the guest rounds to nearest, and in their mode `ctc1` does not come here.
+    let rounding = if env.hflags & SOFT == 0 { env.active_fpu.fcr31.wrapping_neg() & 3 } else { 0 };
     mxcsr::set(rounding << mxcsr::ROUNDING_SHIFT);
 }
 
