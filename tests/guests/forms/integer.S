@@ -97,7 +97,7 @@ sized 32, eax, ebx, ecx, edx, "dword ptr [memory]"
 .irp from, bl, bh, bx, ebx, "byte ptr [memory]", "word ptr [memory]", "dword ptr [memory]"
     form "crc32 edx, \from"
 .endr
-.irp name, loop, loope, loopne, jecxz; form "\name 1f; not eax; 1:"; .endr
+.irp name, loop, loope, loopne, jecxz; form "cmp esi, edi; \name 1f; not eax; 1:"; .endr
 .irp prefix, , lock
     form "\prefix cmpxchg8b [memory]"
     form "mov eax, [memory]; mov edx, [memory + 4]; \prefix cmpxchg8b [memory]"

@@ -53,7 +53,12 @@ pub struct Registers {
 }
 
 pub fn save(env: &Env) -> Registers {
-    Registers { integer: env.active_tc, float: env.active_fpu, control: [env.hflags, env.btarget, env.bcond], link: [env.lladdr, env.llval] }
+    Registers {
+        integer: env.active_tc,
+        float: env.active_fpu,
+        control: [env.hflags, env.btarget, env.bcond],
+        link: [env.lladdr, env.llval],
+    }
 }
 
 pub fn swap(env: &mut Env, saved: &mut Registers) {

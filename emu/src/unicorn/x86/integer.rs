@@ -14,6 +14,7 @@ pub fn remedy(opcode: &Opcode, long_mode: bool) -> Option<fn(&Instruction)> {
     Some(match (opcode.map, opcode.byte, opcode.reg()) {
         (Plain, 0xf6 | 0xf7, 3) if opcode.locked => negate_before_the_flags,
         (Escaped, 0xb1, _) if long_mode && !opcode.narrow && !opcode.is_wide() => write_one_register,
+        (Plain, 0xe0 | 0xe1, _) => store_flags_state,
         (Escaped, 0x90..=0x9f, _) if on_memory => keep_flags_at_a_fault,
         (Plain, 0xc0 | 0xc1 | 0xd0..=0xd3, 2 | 3) if on_memory => rotate_after_any_fault,
         _ => return None,
@@ -49,18 +50,25 @@ fn write_one_register(instruction: &Instruction) {
 /// Some instructions work out the lazy flags before their access, and a fault would have that done a second time. So
 /// the block keeps the state of the flags up to date here, instead of leaving it to the table that a fault consults.
 fn keep_flags_at_a_fault(instruction: &Instruction) {
-    let (ir, start) = (instruction.ir, instruction.start);
-    if instruction.last_to_write(ir.global(ir.context().cpu_cc_src)).is_none() {
-        return;
+    let ir = instruction.ir;
+    if instruction.last_to_write(ir.global(ir.context().cpu_cc_src)).is_some() {
+        store_flags_state(instruction);
+        instruction.start.set_arg(1, CC_OP_DYNAMIC as usize);
+        set_flags_state(instruction, instruction.first_access(), CC_OP_EFLAGS as usize);
     }
-    let set_state = |before: Op, state: usize| {
-        ir.before(before).emit(INDEX_op_movi_i32, &[ir.global(ir.context().cpu_cc_op).0, state]);
-    };
-    if start.arg(1) != CC_OP_DYNAMIC as usize {
-        set_state(start, start.arg(1));
-        start.set_arg(1, CC_OP_DYNAMIC as usize);
+}
+
+/// Stores the state of the lazy flags, where only the translator knows it. `loope` and `loopne` fail to when the count
+/// runs out, which leaves any bit of EFLAGS wrong.
+fn store_flags_state(instruction: &Instruction) {
+    let state = instruction.start.arg(1);
+    if state != CC_OP_DYNAMIC as usize {
+        set_flags_state(instruction, instruction.start, state);
     }
-    set_state(instruction.first_access(), CC_OP_EFLAGS as usize);
+}
+
+fn set_flags_state(Instruction { ir, .. }: &Instruction, before: Op, state: usize) {
+    ir.before(before).emit(INDEX_op_movi_i32, &[ir.global(ir.context().cpu_cc_op).0, state]);
 }
 
 /// `rcl` and `rcr` change the carry before they store. Storing the old value first makes any fault come in time.

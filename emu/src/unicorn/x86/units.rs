@@ -87,6 +87,7 @@ pub fn reset(env: &mut Env) {
 
 /// The words of [`Image`] in which a thread at rest has something to show.
 const X87_WORDS: usize = 0;
+const LAST_INSTRUCTION_WORD: usize = 1;
 const MXCSR_WORD: usize = 3;
 const STACK_WORDS: Range<usize> = 4..20;
 const XMM_WORDS: Range<usize> = 20..52;
@@ -117,6 +118,7 @@ pub fn image_word(env: &mut Env, index: usize) -> u64 {
                 | u64::from(x87.status[0]) << 16
                 | used.map(|number| 1 << (32 + number)).sum::<u64>()
         }
+        LAST_INSTRUCTION_WORD => env.fpip,
         MXCSR_WORD => u64::from(env.mxcsr) | u64::from(mxcsr::VALID) << 32,
         _ => register_bytes(env, index).iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
     }
@@ -130,6 +132,7 @@ pub fn set_image_word(env: &mut Env, index: usize, value: u64) {
             x87.tags[0] =
                 (0..8).filter(|number| value >> (32 + number) & 1 == 0).map(|number| EMPTY << (2 * number)).sum();
         }
+        LAST_INSTRUCTION_WORD => env.fpip = value,
         MXCSR_WORD => env.mxcsr = value as u32 & mxcsr::VALID,
         _ => register_bytes(env, index).iter_mut().zip(value.to_le_bytes()).for_each(|(byte, new)| *byte = new),
     }
