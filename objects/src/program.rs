@@ -46,6 +46,8 @@ pub struct Program {
 pub struct Segment {
     /// Where it starts in memory.
     pub address: u64,
+    /// Where a ROM would keep it.
+    pub load_address: u64,
     /// Its size in memory. What the file does not supply is zero.
     pub memory_size: u64,
     /// Where it starts in the file, at the same place in a page as `address`. Meaningless if `file_size` is 0.
@@ -143,6 +145,7 @@ impl Segment {
         }
         Ok(Self {
             address,
+            load_address: load.p_paddr,
             memory_size: load.p_memsz,
             offset,
             file_size: load.p_filesz,

@@ -42,6 +42,7 @@ fn headers_agree_with_readelf() {
             Segment {
                 offset: hex(row[0]),
                 address: hex(row[1]),
+                load_address: hex(row[2]),
                 file_size: hex(row[3]),
                 memory_size: hex(row[4]),
                 align: hex(row[row.len() - 1]),
