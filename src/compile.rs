@@ -26,6 +26,27 @@ const DEFAULT_LIBRARIES: [&str; 3] = ["-Wl,--as-needed", "-lm", "-latomic"];
 /// Any source can `#include <pwb.h>`.
 const PWB_H: &str = include_str!("../workloads/pwb.h");
 
+/// What `--bare-metal` adds to the folder of headers. Those that are sources are compiled with the program.
+const RUNTIME: [(&str, &str); 5] = [
+    ("board.h", include_str!("../workloads/bare-metal/board.h")),
+    (LINKER_SCRIPT, include_str!("../workloads/bare-metal/board.ld")),
+    ("start.S", include_str!("../workloads/bare-metal/start.S")),
+    ("runtime.c", include_str!("../workloads/bare-metal/runtime.c")),
+    ("library.c", include_str!("../workloads/bare-metal/library.c")),
+];
+const LINKER_SCRIPT: &str = "board.ld";
+/// `-mplt` gives absolute addresses in code that can still be linked with a Linux toolchain's libgcc.
+const BARE_METAL_FLAGS: [&str; 8] = [
+    "-ffreestanding",
+    "-nostdlib",
+    "-static",
+    "-fno-pic",
+    "-mplt",
+    "-fno-stack-protector",
+    "-U_FORTIFY_SOURCE",
+    "-Wl,--build-id=none",
+];
+
 const HEADING: &str = "When PROGRAM is a .c, .cpp or .S file";
 
 /// The options for a PROGRAM that is a source file.
@@ -38,6 +59,10 @@ pub struct SourceOptions {
     /// Flags for the compiler, after -O2 -g; -EL or -EB chooses a MIPS core's byte order
     #[arg(long, value_name = "FLAGS", allow_hyphen_values = true, help_heading = HEADING)]
     pub cflags: Vec<String>,
+
+    /// Link with the bundled runtime, to run on a MIPS board with no operating system
+    #[arg(long, help_heading = HEADING)]
+    pub bare_metal: bool,
 }
 
 impl SourceOptions {
@@ -46,13 +71,15 @@ impl SourceOptions {
         if !is_source(program) {
             let is_unused = self.source.is_empty() && self.cflags.is_empty();
             ensure!(is_unused, "--source and --cflags need a .c, .cpp or .S file to run, not {}", program.display());
+            let hint = "a bare-metal ELF file is recognised without it";
+            ensure!(!self.bare_metal, "--bare-metal needs a source file to run, not {}; {hint}", program.display());
             return Ok(None);
         }
-        let mut flags = Vec::new();
+        let mut flags = if self.bare_metal { BARE_METAL_FLAGS.map(String::from).into() } else { Vec::new() };
         for text in &self.cflags {
             flags.extend(shlex::split(text).with_context(|| format!("--cflags has an unclosed quote: {text}"))?);
         }
-        Ok(Some(Recipe { sources: [&[program.into()], &self.source[..]].concat(), flags }))
+        Ok(Some(Recipe { sources: [&[program.into()], &self.source[..]].concat(), flags, bare_metal: self.bare_metal }))
     }
 }
 
@@ -69,6 +96,7 @@ pub struct Recipe {
     /// The first gives the program its name.
     pub sources: Vec<PathBuf>,
     pub flags: Vec<String>,
+    pub bare_metal: bool,
 }
 
 /// A program that lasts until this is dropped.
@@ -103,6 +131,7 @@ impl Built {
 impl Recipe {
     /// Compiles for a core that runs `isas`. `report` gets the compiler's warnings and errors.
     pub fn build(&self, isas: &[Isa], report: impl FnOnce(&str)) -> anyhow::Result<Built> {
+        ensure!(isas[0].is_mips() || !self.bare_metal, "--bare-metal needs a MIPS core");
         let inputs = self.sources.iter().map(|path| hash(path).with_context(|| path.display().to_string()));
         let inputs = inputs.collect::<anyhow::Result<Vec<_>>>()?;
         let (compiler, version) = self.find_compiler(isas)?;
@@ -127,16 +156,23 @@ impl Recipe {
         fs::write(include.join("pwb.h"), PWB_H)?;
 
         let mut command = Command::new(compiler);
-        command.stdin(Stdio::null()).env("TMPDIR", folder).args(DEFAULT_FLAGS).arg("-isystem").arg(include);
+        command.stdin(Stdio::null()).env("TMPDIR", folder).args(DEFAULT_FLAGS).arg("-isystem").arg(&include);
         // Otherwise the folder's name would reach the DWARF, and the program through `__FILE__`.
         command.arg(["-ffile-prefix-map".as_ref(), folder.as_os_str(), GUEST_FOLDER.as_ref()].join(OsStr::new("=")));
-        for source in &self.sources {
+        let mut sources = self.sources.clone();
+        if self.bare_metal {
+            RUNTIME.iter().try_for_each(|(name, text)| fs::write(include.join(name), text))?;
+            sources.extend(RUNTIME.iter().map(|(name, _)| include.join(name)).filter(|path| is_source(path)));
+            command.arg("-T").arg(include.join(LINKER_SCRIPT));
+        }
+        for source in &sources {
             // The compiler would take such a name for an option, or for a file of options.
             let is_odd = matches!(source.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]);
             command.args(["-x", language(source).unwrap_or("none")]);
             command.arg(Path::new(if is_odd { "." } else { "" }).join(source));
         }
-        command.args(["-x", "none"]).args(&self.flags).args(DEFAULT_LIBRARIES).arg("-o").arg(program);
+        let libraries: &[&str] = if self.bare_metal { &["-lgcc"] } else { &DEFAULT_LIBRARIES };
+        command.args(["-x", "none"]).args(&self.flags).args(libraries).arg("-o").arg(program);
         Ok(command)
     }
 
@@ -177,7 +213,7 @@ fn cross_packages(driver: &str, isa: Isa) -> String {
     format!("{driver}-{} libc6-dev-{port}-cross", isa.triplet().replace('_', "-"))
 }
 
-fn hash(path: &Path) -> anyhow::Result<Input> {
+pub fn hash(path: &Path) -> anyhow::Result<Input> {
     let hash = blake3::hash(&crate::job::read_regular(path)?).to_string();
     Ok(Input { path: path.to_string_lossy().into(), hash })
 }

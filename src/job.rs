@@ -7,11 +7,12 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{env, fs};
 
 use anyhow::Context;
+use pwb_arch_mips::{Board, Firmware};
+use pwb_counters::MODEL_VERSION;
 use pwb_counters::profile::Profile;
-use pwb_counters::{Isa, MODEL_VERSION};
 use pwb_emu::arch::Core;
 use pwb_emu::{Halt, MEMORY_LIMIT, Machine, Pacing, Watch};
-use pwb_linux::{End, Kernel};
+use pwb_linux::{End, Kernel, Outcome};
 use pwb_objects::Program;
 use pwb_store::{Input, NewRun, Param, Status};
 
@@ -105,7 +106,7 @@ pub struct Job {
     #[arg(long, hide = true)]
     always_interleave: bool,
 
-    /// A MIPS or x86 Linux program or a source file, and its arguments
+    /// A MIPS or x86 program or a source file, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_names = ["PROGRAM", "ARGS"], num_args = 1..)]
     command: Vec<OsString>,
 }
@@ -117,10 +118,16 @@ fn seconds(text: &str) -> anyhow::Result<Duration> {
 /// A guest that is loaded and has not run yet.
 pub struct Loaded {
     machine: Machine,
-    kernel: Kernel,
+    system: System,
     run: NewRun,
     started: Instant,
     _built: Option<Built>,
+}
+
+/// What drives the machine.
+enum System {
+    Linux(Box<Kernel>),
+    BareMetal(Box<Board>),
 }
 
 impl Job {
@@ -153,7 +160,8 @@ impl Job {
         let built = self.build()?;
         let (started, mut run) = (Instant::now(), self.describe());
         let program = built.as_ref().map_or_else(|| self.find_program(), |built| Ok(built.path.clone()))?;
-        let (isa, symbol_files) = self.inspect(&program)?;
+        let (elf, symbol_files) = self.inspect(&program)?;
+        let (isa, is_bare_metal) = (elf.isa, Board::suits(&elf));
         let chip = self.chip.chip_for(&program, isa)?;
         for (key, value) in self.parameters(&chip).into_iter().chain(built.iter().flat_map(Built::params)) {
             let is_free = run.params.iter().all(|(tag, _)| *tag != key);
@@ -172,32 +180,46 @@ impl Job {
             pacing,
             watch,
         };
-        let mut machine = Machine::new(chip.build(isa)?, options).context("cannot reserve memory for the guest")?;
+        let mut processor = chip.build(isa)?;
+        if is_bare_metal {
+            Board::adapt(&mut processor);
+        }
+        let mut machine = Machine::new(processor, options).context("cannot reserve memory for the guest")?;
         let mut args = self.command.clone();
         if let Some(built) = &built {
             (args[0], run.inputs) = (built.name().into(), built.inputs.clone());
         }
-        let options = pwb_linux::Options {
-            program,
-            program_alias: built.as_ref().map(|built| built.guest_path.clone()),
-            args,
-            env: self.environment(),
-            sysroot: self.sysroot.clone(),
-            root: self.root.clone(),
-            chip: pwb_linux::Chip { core: chip.core.name, megahertz: chip.settings.number(Core::CLOCK) },
-            seed: self.seed,
-            cpus: self.cpus,
-            turn: self.turn,
-            tty: self.tty,
-            confine: self.confine.clone(),
-            allow_write: self.allow_write.clone(),
-            protected,
+        let alias = built.as_ref().map(|built| built.guest_path.clone());
+        let system = if is_bare_metal {
+            if built.is_none() {
+                run.inputs.push(compile::hash(&program)?);
+            }
+            let firmware = Firmware { stored_path: alias.unwrap_or_else(|| program.clone()), path: program, args };
+            System::BareMetal(Board::start(&mut machine, &chip.core, &chip.settings, firmware, notify)?.into())
+        } else {
+            let options = pwb_linux::Options {
+                program,
+                program_alias: alias,
+                args,
+                env: self.environment(),
+                sysroot: self.sysroot.clone(),
+                root: self.root.clone(),
+                chip: pwb_linux::Chip { core: chip.core.name, megahertz: chip.settings.number(Core::CLOCK) },
+                seed: self.seed,
+                cpus: self.cpus,
+                turn: self.turn,
+                tty: self.tty,
+                confine: self.confine.clone(),
+                allow_write: self.allow_write.clone(),
+                protected,
+            };
+            let mut kernel = Kernel::start(&mut machine, chip::abi(isa), options, notify)?;
+            if self.strace {
+                kernel.trace_calls();
+            }
+            System::Linux(kernel.into())
         };
-        let mut kernel = Kernel::start(&mut machine, chip::abi(isa), options, notify)?;
-        if self.strace {
-            kernel.trace_calls();
-        }
-        Ok(Loaded { machine, kernel, run: NewRun { arch: chip.name, isa: Some(isa), ..run }, started, _built: built })
+        Ok(Loaded { machine, system, run: NewRun { arch: chip.name, isa: Some(isa), ..run }, started, _built: built })
     }
 
     /// Whether the program has to be compiled first.
@@ -210,13 +232,13 @@ impl Job {
         recipe.map(|recipe| recipe.build(self.chip.isas()?, output::relay)).transpose()
     }
 
-    /// The program's instruction set, and the files that `--symbols` offers.
-    fn inspect(&self, program: &Path) -> anyhow::Result<(Isa, Vec<PathBuf>)> {
+    /// The program's headers, and the files that `--symbols` offers.
+    fn inspect(&self, program: &Path) -> anyhow::Result<(Program, Vec<PathBuf>)> {
         let name = || self.command[0].display().to_string();
         let bytes = read_regular(program).with_context(name)?;
-        let isa = Program::parse(&bytes).with_context(name)?.isa;
+        let elf = Program::parse(&bytes).with_context(name)?;
         let files = self.symbols.iter().map(|choice| pwb_objects::symbol_files(choice, &bytes, program));
-        Ok((isa, files.collect::<Result<Vec<_>, _>>()?.concat()))
+        Ok((elf, files.collect::<Result<Vec<_>, _>>()?.concat()))
     }
 
     /// A bare name is a file in the working folder, or else a command on the PATH.
@@ -274,12 +296,19 @@ pub fn read_regular(path: &Path) -> anyhow::Result<Vec<u8>> {
 impl Loaded {
     /// Has the progress line make way whenever the guest uses the terminal.
     pub fn share_terminal(&mut self, progress: Progress) {
-        self.kernel.share_terminal(Box::new(move |ends_line| progress.make_way(ends_line)));
+        let make_way = Box::new(move |ends_line| progress.make_way(ends_line));
+        match &mut self.system {
+            System::Linux(kernel) => kernel.share_terminal(make_way),
+            System::BareMetal(board) => board.share_terminal(make_way),
+        }
     }
 
     /// Runs the guest to its end, whatever that is.
     pub fn run(mut self) -> (NewRun, Profile) {
-        let outcome = self.kernel.run(&mut self.machine);
+        let outcome = match self.system {
+            System::Linux(kernel) => kernel.run(&mut self.machine),
+            System::BareMetal(board) => Outcome { end: board.run(&mut self.machine), inputs: Vec::new() },
+        };
         let instructions = self.machine.instructions();
         let profile = self.machine.finish();
         let (status, exit_code, message) = match outcome.end {

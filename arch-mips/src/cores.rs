@@ -32,6 +32,11 @@ pub const CORES: [Core; 4] = [
     core::<3>("mips74k", "MIPS 74K as in the Atheros AR9344, with an FPU added", || settings(3, "64K", "0", "560")),
 ];
 
+/// The design of one of [`CORES`].
+pub fn family(core: &Core) -> Family {
+    FAMILIES[CORES.iter().position(|known| known.name == core.name).expect("the core is a MIPS core")]
+}
+
 const CYCLES: Domain = Domain::Number(0, 10_000);
 const LATENCY: Domain = Domain::Number(1, 1_000);
 const QUEUE: Domain = Domain::Number(1, LONGEST_QUEUE as u64);

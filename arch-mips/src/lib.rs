@@ -1,6 +1,7 @@
 //! MIPS32: decoding, the o32 ABI and the cores.
 
 mod abi;
+mod board;
 mod cores;
 mod cp0;
 mod decode;
@@ -10,4 +11,5 @@ mod model;
 mod unaligned;
 
 pub use abi::abi;
+pub use board::{Board, Firmware};
 pub use cores::CORES;

@@ -80,6 +80,10 @@ fn check_core(core: &str, isa: Isa, counters: u32, known: &[(&str, Known)]) {
     options.extend(isa.is_mips().then_some("--set=jtlb.entries=8"));
     let mut events = hardware_events(&bench, &options);
     events.retain(|event| event["accuracy"] != "not modelled");
+    // Only a bare-metal program can cause these, and its tests count them.
+    events.retain(|event| {
+        !["uncached_loads", "uncached_stores", "cycles_uncached"].iter().any(|&e| event["equals"] == e)
+    });
     let regions: Vec<_> = events.iter().flat_map(|e| ways(e, isa, counters).into_iter().map(move |w| (e, w))).collect();
     let lines = regions.iter().enumerate().map(|(index, (_, way))| format!("{} region{index:03}, {}\n", way.0, way.1));
     let (read, run) = numbers(&bench, isa, &options, &lines.collect::<String>());

@@ -1,6 +1,7 @@
 //! End-to-end tests of the `pwb` binary, one module for each topic. They are one program, which is linked once.
 
 mod bad_input;
+mod bare_metal;
 mod call_graph;
 mod callgrind;
 mod compiling;

@@ -17,6 +17,11 @@ impl Family {
         matches!(self, Self::Mips34K | Self::InterAptiv)
     }
 
+    /// A core with four counters has them once.
+    pub fn has_counters_per_tc(self, counters: usize) -> bool {
+        self.is_multithreaded() && counters == 2
+    }
+
     /// That of the chip whose figures the core has.
     fn processor_id(self) -> u32 {
         match self {
@@ -65,7 +70,7 @@ impl Identity {
         let has_large_ways = |cache: Option<Geometry>| cache.is_some_and(|c| c.sets as u64 * c.line > PAGE_SIZE);
         // `wait` ends with interrupts off; counters are per TC; large ways have no aliases; no return stack.
         let config7 = 1 << 31
-            | bit(19, family.is_multithreaded() && counters == 2)
+            | bit(19, family.has_counters_per_tc(counters))
             | bit(16, has_large_ways(caches[1]))
             | bit(10, has_large_ways(caches[0]))
             | bit(2, settings.number("branch.return_stack") == 0);

@@ -4,6 +4,7 @@ mod mips16;
 mod mips16_text;
 mod mips32;
 mod op;
+mod privileged;
 
 use capstone::arch::mips::ArchMode;
 use capstone::arch::{BuildsCapstone, BuildsCapstoneEndian};
@@ -14,6 +15,7 @@ use pwb_emu::arch::{Decoded, Decoder, Recorded, Source};
 
 pub use self::mips32::Word;
 pub use self::op::{Class, Op, Reg};
+pub use self::privileged::Privileged;
 
 #[derive(Clone, Copy)]
 pub struct MipsDecoder {
@@ -21,7 +23,8 @@ pub struct MipsDecoder {
 }
 
 impl MipsDecoder {
-    fn half(self, bytes: &[u8], index: usize) -> u16 {
+    /// A halfword of a MIPS16 instruction.
+    pub fn half(self, bytes: &[u8], index: usize) -> u16 {
         let pair = bytes.get(2 * index..).and_then(<[u8]>::first_chunk).copied().unwrap_or_default();
         if self.big_endian { u16::from_be_bytes(pair) } else { u16::from_le_bytes(pair) }
     }

@@ -2,7 +2,7 @@
 
 use pwb_counters::pmu::HardwareEvent;
 
-use super::{L2_ACCESSES, L2_MISSES, both, even, odd};
+use super::{CACHED_ACCESSES, L2_ACCESSES, L2_MISSES, both, even, odd};
 
 #[rustfmt::skip]
 pub const COMMON: &[HardwareEvent] = &[
@@ -25,7 +25,7 @@ pub const COMMON: &[HardwareEvent] = &[
     odd(8, "JTLB misses for data").is("jtlb_data_misses"),
     even(9, "I-cache accesses").perf(&["L1-icache-loads"]),
     odd(9, "I-cache misses").is("icache_misses").perf(&["L1-icache-load-misses"]),
-    even(10, "D-cache loads and stores").is("loads + stores").perf(&["L1-dcache-loads", "L1-dcache-stores"]),
+    even(10, "D-cache loads and stores").is(CACHED_ACCESSES).perf(&["L1-dcache-loads", "L1-dcache-stores"]),
     odd(10, "D-cache writebacks").is("dcache_writebacks"),
     both(11, "D-cache misses").is("dcache_load_misses + dcache_store_misses")
         .perf(&["L1-dcache-load-misses", "L1-dcache-store-misses"]),
@@ -56,8 +56,8 @@ pub const COMMON: &[HardwareEvent] = &[
     even(29, "Chip's own ISPRAM event"),
     odd(29, "Chip's own DSPRAM event"),
     even(30, "Chip's own CorExtend event"),
-    even(33, "Uncached loads"),
-    odd(33, "Uncached stores"),
+    even(33, "Uncached loads").is("uncached_loads"),
+    odd(33, "Uncached stores").is("uncached_stores"),
     even(35, "COP2 arithmetic"),
     odd(35, "COP2 moves, loads and stores"),
     even(37, "I-cache miss stall cycles").is("cycles_icache"),
@@ -66,7 +66,7 @@ pub const COMMON: &[HardwareEvent] = &[
     odd(38, "Fill buffer conflict stall cycles"),
     even(39, "Cycles with a D-cache miss pending"),
     odd(39, "Cycles with an L2 miss pending"),
-    even(40, "Uncached access stall cycles"),
+    even(40, "Uncached access stall cycles").is("cycles_uncached"),
     even(41, "Multiplier stall cycles").is("cycles_multiply_divide"),
     odd(41, "FPU stall cycles").is("cycles_fpu"),
     even(42, "COP2 stall cycles"),

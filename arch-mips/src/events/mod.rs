@@ -13,6 +13,7 @@ use crate::cp0::Family;
 /// What a raw code adds for an odd counter.
 pub const ODD: u32 = 128;
 
+const CACHED_ACCESSES: &str = "loads + stores - uncached_loads - uncached_stores";
 const L2_ACCESSES: &str =
     "icache_misses + dcache_load_misses + dcache_store_misses + prefetch_misses + dcache_writebacks";
 const L2_MISSES: &str = "l2_fetch_misses + l2_load_misses + l2_store_misses + l2_prefetch_misses";

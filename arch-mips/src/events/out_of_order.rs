@@ -5,7 +5,7 @@
 
 use pwb_counters::pmu::HardwareEvent;
 
-use super::{L2_ACCESSES, L2_MISSES, both, even, odd};
+use super::{CACHED_ACCESSES, L2_ACCESSES, L2_MISSES, both, even, odd};
 
 #[rustfmt::skip]
 pub const EVENTS: &[HardwareEvent] = &[
@@ -49,8 +49,8 @@ pub const EVENTS: &[HardwareEvent] = &[
     odd(21, "AGEN issues out of order"),
     even(22, "jalr"),
     odd(22, "D-cache line refills").is("dcache_load_misses + dcache_store_misses + prefetch_misses"),
-    even(23, "D-cache loads").is("loads"),
-    odd(23, "D-cache loads and stores").is("loads + stores").perf(&["L1-dcache-loads", "L1-dcache-stores"]),
+    even(23, "D-cache loads").is("loads - uncached_loads"),
+    odd(23, "D-cache loads and stores").is(CACHED_ACCESSES).perf(&["L1-dcache-loads", "L1-dcache-stores"]),
     even(24, "D-cache writebacks").is("dcache_writebacks"),
     odd(24, "D-cache misses").is("dcache_load_misses + dcache_store_misses")
         .perf(&["L1-dcache-load-misses", "L1-dcache-store-misses"]),
@@ -92,8 +92,8 @@ pub const EVENTS: &[HardwareEvent] = &[
     odd(44, "DSP saturations in the ALU"),
     even(45, "DSP branches"),
     odd(45, "DSP saturations in the multiplier"),
-    even(46, "Uncached loads"),
-    odd(46, "Uncached stores"),
+    even(46, "Uncached loads").is("uncached_loads"),
+    odd(46, "Uncached stores").is("uncached_stores"),
     even(49, "EJTAG instruction triggers"),
     odd(49, "EJTAG data triggers"),
     even(50, "Mispredicted FPU branches"),
