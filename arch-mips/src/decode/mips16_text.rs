@@ -112,10 +112,10 @@ pub fn disassemble(first: u16, second: u16, address: u32) -> Option<String> {
     let operand = field.text(prefix, half, address)?;
     let expand = |letter| match letter {
         '#' => operand.clone(),
-        'X' => name(register(half >> 8).0.into()),
-        'Y' => name(register(half >> 5).0.into()),
-        'Z' => name(register(half >> 2).0.into()),
-        'W' => name(register(half).0.into()),
+        'X' => name(register(half >> 8).index() as _),
+        'Y' => name(register(half >> 5).index() as _),
+        'Z' => name(register(half >> 2).index() as _),
+        'W' => name(register(half).index() as _),
         'F' => name(half & 31),
         'T' => name(half & 0x18 | half >> 5 & 7),
         _ => letter.into(),

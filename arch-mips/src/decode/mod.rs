@@ -98,8 +98,11 @@ impl Decoder for MipsDecoder {
     fn choose_operands(&self, step: &Step, operands: &mut Vec<Recorded>) {
         let (op, word) = (self.op(&step.bytes, step.compressed), self.word(&step.bytes));
         if op.class == Class::Divide {
-            let value =
-                |input: Reg| Recorded { kind: OperandKind::Value, size: 4, source: Source::Register(input.0, 0) };
+            let value = |input: Reg| Recorded {
+                kind: OperandKind::Value,
+                size: 4,
+                source: Source::Register(input.index() as u8, 0),
+            };
             operands.extend([value(op.inputs[0]), value(op.inputs[1])]);
         }
         let (kind, size) = match word.opcode() {

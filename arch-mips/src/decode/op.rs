@@ -6,7 +6,7 @@ use pwb_emu::arch::{Branch, Condition};
 
 /// Anything that one instruction can wait for another to write. `$0` also stands for none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Reg(pub u8);
+pub struct Reg(u8);
 
 impl Reg {
     pub const NONE: Self = Self(0);
@@ -34,7 +34,7 @@ impl Reg {
 
     /// If this is an accumulator: the same as a multiply-add sees it, which may be sooner.
     pub fn chained(self) -> Option<Self> {
-        (self.0 >= Self::ACCUMULATORS).then(|| Self(self.0 + 4))
+        (Self::ACCUMULATORS..Self::ACCUMULATORS + 4).contains(&self.0).then(|| Self(self.0 + 4))
     }
 
     /// The general or floating-point register that this is.
@@ -42,7 +42,11 @@ impl Reg {
         if self.0 < 32 { Register::General(self.0) } else { Register::Float(self.0 & 31) }
     }
 
+    /// Below [`Self::COUNT`].
+    #[inline(always)]
     pub fn index(self) -> usize {
+        // SAFETY: every way to make one keeps to that range.
+        unsafe { std::hint::assert_unchecked(usize::from(self.0) < Self::COUNT) };
         self.0.into()
     }
 }

@@ -2,10 +2,10 @@
 //!
 //! Each context has a queue of records that it has already executed. Its next instruction is fetched as soon as the one
 //! before has issued, and in each cycle the policy picks among the contexts whose next instruction is ready. If none is,
-//! the cycles until the first go to that instruction. Caches are looked up at issue, so contexts meet in them in the
-//! order of the timing. What each record comes to is handed on as a variant, just as for a single context.
+//! the cycles until the first go to that instruction. A record's hits are looked up when it starts and its misses as
+//! they issue, so contexts meet in the caches in the order of the timing. What each record comes to is handed on as a variant, just as for a single context.
 
-use pwb_counters::trace::{Header, OperandKind, Policy};
+use pwb_counters::trace::{Header, Policy};
 use pwb_counters::{PathId, ThreadId};
 
 use super::lanes::Lane;
@@ -15,7 +15,7 @@ use super::memory::Found;
 use super::pipeline::{Pipeline, Thread};
 use super::policy::PolicyManager;
 use super::timed_path::{count_misses, misprediction_lane};
-use super::timing::{Timed, Timing, Unit};
+use super::timing::{Timed, Timing};
 use super::units::{Finding, Units};
 use super::variants::Variants;
 
@@ -38,12 +38,13 @@ pub struct Context {
     /// Records that have been timed and rewritten, then from `record` on those that have not.
     words: Vec<u64>,
     record: usize,
-    /// The next instruction of that record, and its next operand.
+    /// The next instruction of that record.
     step: usize,
-    operand: usize,
-    /// That instruction, once it has been fetched.
-    next: Option<Timed>,
-    /// The end of the line that the last fetch of the record looked up.
+    /// That instruction has been fetched.
+    has_fetched: bool,
+    /// The record's fetches and accesses have all been found to be plain hits.
+    is_plain: bool,
+    /// If not, the end of the line that its last fetch looked up.
     fetched_to: u64,
     /// What the record has come to so far, besides a cycle for each instruction.
     charges: Vec<Charge>,
@@ -85,32 +86,40 @@ impl Context {
         charges.push(charge);
     }
 
-    /// Fetches the next instruction, and says when it has its inputs. There is none if the queue is empty.
+    /// The instructions that are left of the record, or of the next that has any. None if the queue is empty.
     #[inline(always)]
-    fn fetch(&mut self, shared: &mut Shared, units: &mut Units) -> Option<u64> {
-        let path = loop {
-            if self.is_empty() {
-                self.next = None;
-                return None;
-            }
+    fn next_ops<'a>(&mut self, shared: &mut Shared<'a>) -> &'a [Timed] {
+        while !self.is_empty() {
             let path = self.path(shared);
             if self.step < path.timed.ops.len() {
-                break path;
+                if self.step == 0 && !self.has_fetched {
+                    self.is_plain = shared.lookup.hits_quickly(path, &self.words[self.record + 1..], self.offset);
+                }
+                return &path.timed.ops[self.step..];
             }
             self.finish_record(shared, path);
-        };
-        let (op, mut found) = (&path.timed.ops[self.step], Found::empty());
-        if self.step == 0 || op.end > self.fetched_to as u32 {
-            let step = &path.path.block.steps[self.step];
-            shared.lookup.offset = self.offset;
-            found = shared.lookup.fetch(step, self.step == 0, &mut self.fetched_to);
-            count_misses(shared.timing, None, found, &mut |lane, count| {
-                Self::charge(&mut self.charges, &mut self.fingerprint, (step.id, lane, count));
-            });
         }
+        &[]
+    }
+
+    /// Fetches the next instruction, and says when it has its inputs.
+    #[inline(always)]
+    fn fetch(&mut self, shared: &mut Shared, units: &mut Units, op: &Timed) -> u64 {
+        let found = if self.is_plain { Found::empty() } else { self.look_up_fetch(shared) };
         self.pipeline.fetch(shared.timing, units, op, found);
-        self.next = Some(*op);
-        Some(self.pipeline.ready_at(op))
+        self.has_fetched = true;
+        self.pipeline.ready_at(op)
+    }
+
+    #[inline(never)]
+    fn look_up_fetch(&mut self, shared: &mut Shared) -> Found {
+        let step = &self.path(shared).path.block.steps[self.step];
+        shared.lookup.offset = self.offset;
+        let found = shared.lookup.fetch(step, self.step == 0, &mut self.fetched_to);
+        count_misses(shared.timing, None, found, &mut |lane, count| {
+            Self::charge(&mut self.charges, &mut self.fingerprint, (step.id, lane, count));
+        });
+        found
     }
 
     #[inline(always)]
@@ -127,7 +136,7 @@ impl Context {
         }
         let variant = shared.variants.interleaved(header.path(), &path.path, self.fingerprint, &self.charges);
         words[0] = Header::new(PathId(variant), header.words()).0;
-        (self.record, self.step, self.operand) = (self.record + header.words(), 0, 0);
+        (self.record, self.step) = (self.record + header.words(), 0);
         self.charges.clear();
         self.fingerprint = Fingerprint::NONE;
     }
@@ -135,36 +144,26 @@ impl Context {
     /// Issues `op`, the instruction that has been fetched. `at_once` if it is ready for the next cycle.
     #[inline(always)]
     fn issue(&mut self, shared: &mut Shared, units: &mut Units, op: &Timed, at_once: bool) {
-        let is_plain = match op.operands {
-            0 => true,
-            1 if op.access != OperandKind::Prefetch => {
-                let address = self.words[self.record + 1 + self.operand] + self.offset;
-                shared.lookup.access_quickly(address, op.access == OperandKind::Store)
-            }
-            _ => false,
-        };
-        if is_plain && at_once && op.unit == Unit::None {
+        if at_once && op.is_simple && (self.is_plain || op.operands == 0) {
             self.pipeline.issue_at_once(shared.timing, units, op);
         } else {
-            self.issue_slowly(shared, units, op, is_plain);
+            self.issue_slowly(shared, units, op);
         }
-        self.operand += usize::from(op.operands);
-        self.step += 1;
+        (self.step, self.has_fetched) = (self.step + 1, false);
     }
 
     #[inline(never)]
-    fn issue_slowly(&mut self, shared: &mut Shared, units: &mut Units, op: &Timed, is_plain: bool) {
-        let path = &self.path(shared).path;
-        let step = &path.block.steps[self.step];
+    fn issue_slowly(&mut self, shared: &mut Shared, units: &mut Units, op: &Timed) {
+        let step = &self.path(shared).path.block.steps[self.step];
         let mut charge = |lane, count| Self::charge(&mut self.charges, &mut self.fingerprint, (step.id, lane, count));
-        let mut findings = [Finding { kind: OperandKind::Load, found: Found::empty(), detail: 0 }; 16];
-        let mut count = 0;
-        if !is_plain {
+        let mut findings = [Finding { kind: op.access, found: Found::empty(), detail: 0 }; 16];
+        let mut count = usize::from(op.operands);
+        if !self.is_plain && count > 0 {
             shared.lookup.offset = self.offset;
-            let words = &self.words[self.record + 1 + self.operand..][..op.operands.into()];
-            shared.lookup.find_each(step, (op.access, words), units.lines_in_flight(units.now), |_, finding| {
+            let words = &self.words[self.record + 1 + usize::from(op.first_operand)..][..count];
+            shared.lookup.find_each(step, (op.access, words), units.lines_in_flight(units.now), |nth, finding| {
                 count_misses(shared.timing, Some(finding.kind), finding.found, &mut charge);
-                (findings[count], count) = (finding, count + 1);
+                (findings[nth], count) = (finding, nth + 1);
             });
         }
         // One cycle of issue is in every variant already.
@@ -194,8 +193,8 @@ impl Contexts {
             words: Vec::new(),
             record: 0,
             step: 0,
-            operand: 0,
-            next: None,
+            has_fetched: false,
+            is_plain: false,
             fetched_to: 0,
             charges: Vec::new(),
             fingerprint: Fingerprint::NONE,
@@ -211,7 +210,7 @@ impl Contexts {
     /// Takes over from the timing of the single context `running`.
     pub fn take_over(&mut self, running: usize, Pipeline { thread, units }: Pipeline) {
         for context in &mut self.contexts {
-            (context.pipeline, context.next) = (Thread::new(units.now, 0), None);
+            (context.pipeline, context.has_fetched) = (Thread::new(units.now, 0), false);
         }
         self.contexts[running].pipeline = thread;
         self.units = Some(units);
@@ -227,34 +226,35 @@ impl Contexts {
     pub fn advance(&mut self, shared: &mut Shared, running: u32, awaited: u32) -> usize {
         const NEVER: u64 = u64::MAX;
         let units = self.units.as_mut().expect("the contexts are interleaved");
-        let mut ready_at = [NEVER; MOST_CONTEXTS];
+        let (mut ready_at, mut ops) = ([NEVER; MOST_CONTEXTS], [&[][..]; MOST_CONTEXTS]);
         for (index, context) in self.contexts.iter_mut().enumerate().filter(|(index, _)| running >> index & 1 != 0) {
-            let ready = context.next.map(|op| context.pipeline.ready_at(&op)).or_else(|| context.fetch(shared, units));
-            match ready {
+            ops[index] = context.next_ops(shared);
+            match ops[index].first() {
+                Some(op) if context.has_fetched => ready_at[index] = context.pipeline.ready_at(op),
+                Some(op) => ready_at[index] = context.fetch(shared, units, op),
                 None if awaited >> index & 1 != 0 => return index,
-                _ => ready_at[index] = ready.unwrap_or(NEVER),
+                None => {}
             }
         }
-        let ready_at = &mut ready_at[..(u32::BITS - running.leading_zeros()) as usize];
         let mut cycle = units.now + 1;
         loop {
-            let ready = ready_at.iter().rev().fold(0, |ready, &at| ready << 1 | u32::from(at <= cycle));
-            if ready == 0 {
-                cycle = ready_at.iter().copied().fold(NEVER, u64::min);
+            let Some(index) = self.manager.choose(running, |index| ready_at[index] <= cycle) else {
+                cycle = ready_at.into_iter().fold(NEVER, u64::min);
                 continue;
-            }
-            let index = self.manager.choose(ready);
+            };
             let context = &mut self.contexts[index];
-            let Some(op) = context.next else { unreachable!("a context that is ready has an instruction") };
-            if op.unit != Unit::None && units.free_at(op.unit).0 > cycle {
+            let [op, rest @ ..] = ops[index] else { unreachable!("a context that is ready has an instruction") };
+            if !op.is_simple && units.free_at(op.unit).0 > cycle {
                 ready_at[index] = units.free_at(op.unit).0;
                 continue;
             }
-            context.issue(shared, units, &op, cycle == units.now + 1);
+            context.issue(shared, units, op, cycle == units.now + 1);
             cycle = units.now + 1;
-            match context.fetch(shared, units) {
+            ops[index] = if rest.is_empty() { context.next_ops(shared) } else { rest };
+            match ops[index].first() {
+                Some(op) => ready_at[index] = context.fetch(shared, units, op),
                 None if awaited >> index & 1 != 0 => return index,
-                ready => ready_at[index] = ready.unwrap_or(NEVER),
+                None => ready_at[index] = NEVER,
             }
         }
     }

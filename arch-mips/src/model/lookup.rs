@@ -181,20 +181,19 @@ impl Lookup {
         in_flight: u8,
         mut incidents: Fingerprint,
     ) -> Fingerprint {
-        let (mut fetched_to, mut first) = (0, 0);
+        let mut fetched_to = 0;
         for (index, (step, op)) in path.path.steps().iter().zip(&path.timed.ops).enumerate() {
             let found = self.fetch(step, false, &mut fetched_to);
             incidents = self.note(Incident { is_fetch: true, index: index as u8, found, detail: 0 }, incidents);
-            let words = &record.words()[first..][..op.operands.into()];
+            let words = &record.words()[op.first_operand.into()..][..op.operands.into()];
             let mut findings = [None; 16];
             let in_flight = self.in_flight(in_flight, incidents) as u8;
             self.find_each(step, (op.access, words), in_flight, |nth, finding| findings[nth] = Some(finding));
             for (index, Finding { found, detail, .. }) in
-                (first as u8..).zip(findings.into_iter().map_while(|found| found))
+                (op.first_operand..).zip(findings.into_iter().map_while(|found| found))
             {
                 incidents = self.note(Incident { is_fetch: false, index, found, detail }, incidents);
             }
-            first += words.len();
         }
         incidents
     }
@@ -214,10 +213,17 @@ impl Lookup {
         found
     }
 
-    /// Loads or stores at an address that has its offset, if a quick look finds a plain hit.
+    /// Takes a record through the TLBs and caches for as long as quick looks find plain hits, and says whether all did.
     #[inline(always)]
-    pub fn access_quickly(&mut self, address: u64, is_store: bool) -> bool {
-        self.memory.access_quickly(address, is_store, self.time.tick())
+    pub fn hits_quickly(&mut self, path: &Prepared, words: &[u64], offset: u64) -> bool {
+        let time = self.time.tick();
+        let mut operands = words[..path.operand_count.into()].iter().enumerate();
+        path.is_plain
+            && self.memory.translate_code_quickly(&path.code, offset, time)
+            && self.memory.fetch_quickly(&path.code, offset, time)
+            && operands.all(|(nth, address)| {
+                self.memory.access_quickly(address + offset, path.stores >> nth & 1 != 0, time.at(nth))
+            })
     }
 
     /// Reports what each of an instruction's words, all of one kind, comes to. It has at most 16.

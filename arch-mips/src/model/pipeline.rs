@@ -5,6 +5,8 @@
 //! cycle goes to one instruction and one cause, also when another thread context fills a wait, and on the core that
 //! issues out of order, where a later instruction may slip into an earlier free slot and cost nothing.
 
+use std::hint::select_unpredictable;
+
 use pwb_counters::trace::OperandKind;
 
 use super::lanes::Lane;
@@ -202,9 +204,8 @@ impl Thread {
             (self.ready[chain.index()], self.blame[chain.index()]) = (issued + latency, blame);
         }
         self.fetched = self.fetched.max(self.dispatched - timing.fetch_lead - 1);
-        if op.is_branch {
-            (self.branch_fetched, self.branch_issued) = (self.fetched, issued);
-        }
+        (self.branch_fetched, self.branch_issued) =
+            select_unpredictable(op.is_branch, (self.fetched, issued), (self.branch_fetched, self.branch_issued));
     }
 
     /// Finishes the last branch, after its delay slot.

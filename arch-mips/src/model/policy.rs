@@ -34,30 +34,41 @@ impl PolicyManager {
         self.members[usize::from(group) % GROUPS] |= 1 << context;
     }
 
-    /// `ready` is not empty.
+    /// Picks one of the contexts in `running` that is ready, if any is.
     #[inline(always)]
-    pub fn choose(&mut self, ready: u32) -> usize {
+    pub fn choose(&mut self, running: u32, is_ready: impl Fn(usize) -> bool) -> Option<usize> {
         if self.policy == Policy::RoundRobin {
-            return self.take_turn(0, ready);
+            return self.take_turn(0, running, is_ready);
         }
+        let ready =
+            contexts_in(running).filter(|&context| is_ready(context)).fold(0, |ready, context| ready | 1 << context);
         let order = ROTATION[if self.policy == Policy::Weighted { self.step } else { 0 }];
-        let group = order.into_iter().map(usize::from).find(|&group| self.members[group] & ready != 0).unwrap_or(0);
+        let group = order.into_iter().map(usize::from).find(|&group| self.members[group] & ready != 0)?;
         let candidates = self.members[group] & ready;
         // A step lasts a cycle for each ready context of the group that wins it.
         self.issued += 1;
         if self.issued >= candidates.count_ones() {
             (self.step, self.issued) = ((self.step + 1) % ROTATION.len(), 0);
         }
-        self.take_turn(group, candidates)
+        self.take_turn(group, candidates, |_| true)
     }
 
+    /// Asks one context after another, since the first is usually ready and the host can then run ahead.
     #[inline(always)]
-    fn take_turn(&mut self, group: usize, candidates: u32) -> usize {
+    fn take_turn(&mut self, group: usize, candidates: u32, is_ready: impl Fn(usize) -> bool) -> Option<usize> {
         let later = candidates & self.turns[group];
-        let context = std::hint::select_unpredictable(later != 0, later, candidates).trailing_zeros();
-        self.turns[group] = u32::MAX << 1 << context;
-        context as usize
+        let mut in_turn = contexts_in(later | (candidates ^ later) << 16).map(|bit| bit % 16);
+        in_turn.find(|&context| is_ready(context)).inspect(|context| self.turns[group] = u32::MAX << 1 << context)
     }
+}
+
+#[inline(always)]
+fn contexts_in(mut set: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
+        set &= set.wrapping_sub(1);
+        lowest
+    })
 }
 
 #[cfg(test)]
@@ -68,7 +79,7 @@ mod tests {
     fn shares(policy: Policy, groups: [u8; 5]) -> [u32; 5] {
         let (mut manager, mut shares) = (PolicyManager::new(policy), [0; 5]);
         groups.into_iter().enumerate().for_each(|(context, group)| manager.set_group(context, group));
-        (0..17 * 100).for_each(|_| shares[manager.choose(0b11111)] += 1);
+        (0..17 * 100).for_each(|_| shares[manager.choose(0b11111, |_| true).unwrap()] += 1);
         shares
     }
 

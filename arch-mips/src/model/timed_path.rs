@@ -38,9 +38,10 @@ impl TimedPath {
             compressed: site.compressed,
         });
         let mut ops: Box<[Timed]> = ops.collect();
-        for operand in path.operands() {
+        for (index, operand) in path.operands().iter().enumerate().rev() {
             let op = &mut ops[usize::from(operand.step)];
-            (op.operands, op.access) = (op.operands + 1, operand.kind);
+            (op.first_operand, op.operands, op.access) = (index as u8, op.operands + 1, operand.kind);
+            op.is_simple &= op.operands == 1;
         }
         Self { ops, branch }
     }

@@ -43,11 +43,12 @@ pub struct Timed {
     pub second_pipe: bool,
     /// It starts a group of instructions that are fetched together.
     pub starts_group: bool,
-    /// The address after it.
-    pub end: u32,
-    /// How many words of the record are its, and what the first is. A path fills these in.
+    /// Which words of the record are its, and what they are. A path fills these in.
+    pub first_operand: u8,
     pub operands: u8,
     pub access: OperandKind,
+    /// It needs no unit, and has at most one operand.
+    pub is_simple: bool,
 }
 
 /// The figures that the pipeline reads as it runs, in cycles unless they are lengths of queues.
@@ -132,7 +133,8 @@ impl Timing {
             blame,
             unit,
             is_branch: op.branch.is_some(),
-            end: step.end() as u32,
+            first_operand: 0,
+            is_simple: unit == Unit::None,
             operands: 0,
             access: OperandKind::Load,
             second_pipe: op.class.accesses_memory() || matches!(op.class, Class::Control | Class::ConditionalMove),
