@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use pwb_counters::profile::{Code, Encoding, Instruction};
 use pwb_counters::trace::{Block, Exit, Header, Operand, Path, Step, Transfer};
-use pwb_counters::{FunctionId, InstructionId, PathId};
+use pwb_counters::{FunctionId, InstructionId, ObjectId, PathId};
 use pwb_objects::{Catalog, Place};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::arch::{Branch, Condition, Decoder, Recorded, Source};
 use crate::{Protection, Space};
@@ -25,6 +25,8 @@ pub(crate) struct Scan {
     pub compressed: bool,
     /// If it starts in a delay slot, the address of the branch.
     pub pending_branch: Option<u64>,
+    /// The path that has just led to it, if that is known.
+    pub came_from: Option<PathId>,
 }
 
 /// What has to be added to a translated block.
@@ -67,6 +69,8 @@ pub(crate) struct Translator {
     blocks: Vec<Described>,
     /// Paths that the host has made for blocks that were left early.
     partial_paths: FxHashMap<(PathId, Part), PathId>,
+    /// Where calls from MIPS16 code return to.
+    compressed_returns: FxHashSet<u64>,
     /// Paths that have not gone into a chunk yet.
     pub new_paths: Vec<Path>,
 }
@@ -80,6 +84,7 @@ impl Translator {
             instruction_ids: FxHashMap::default(),
             blocks: Vec::new(),
             partial_paths: FxHashMap::default(),
+            compressed_returns: FxHashSet::default(),
             new_paths: Vec::new(),
         }
     }
@@ -89,6 +94,10 @@ impl Translator {
         let mut code = vec![0; (scan.end - start) as usize + Encoding::MAX];
         // The read may run into an unmapped page, but only after the bytes that Unicorn has just translated.
         let _ = space.read_as(Protection::READ, start, &mut code);
+        if self.is_call_target(scan) {
+            let (object, offset) = self.object_at(space, start);
+            self.catalog.note_call(object, offset);
+        }
         let place = self.locate(space, start);
 
         let mut exit_site = None;
@@ -133,6 +142,9 @@ impl Translator {
         }
         // A branch whose slot is in the next block takes effect there.
         let branch = branch.filter(|_| !in_delay_slot);
+        if scan.compressed && branch.is_some_and(|branch| branch.transfer.is_call()) {
+            self.compressed_returns.insert(scan.end);
+        }
         let is_entry = place.is_entry && scan.pending_branch.is_none();
         let exit_site = exit_site.expect("a block has an instruction");
         let block = Arc::new(Block {
@@ -215,10 +227,33 @@ impl Translator {
         })
     }
 
+    /// Whether a call has just led to the block, other than one that hops ahead to read the pc.
+    fn is_call_target(&self, scan: &Scan) -> bool {
+        const LONGEST_HOP: u64 = 64;
+        let Some(from) = scan.came_from.filter(|_| scan.pending_branch.is_none()) else { return false };
+        let Described { block, branch } = &self.blocks[from.index()];
+        let start = scan.instructions[0].0;
+        let distance = start.wrapping_sub(block.steps.last().map_or(0, Step::end));
+        match branch.map(|branch| branch.transfer) {
+            Some(Transfer::IndirectCall) => true,
+            Some(Transfer::Call) => distance > LONGEST_HOP || scan.compressed || block.exit_site.compressed,
+            // MIPS32 stubs jump into MIPS16 code both to pass a call on and to return.
+            Some(Transfer::IndirectJump) => {
+                scan.compressed && !block.exit_site.compressed && !self.compressed_returns.contains(&start)
+            }
+            _ => false,
+        }
+    }
+
     /// The function at a run-time address.
     fn locate(&mut self, space: &Space, address: u64) -> Place {
+        let (object, offset) = self.object_at(space, address);
+        self.catalog.locate(object, offset)
+    }
+
+    fn object_at(&mut self, space: &Space, address: u64) -> (ObjectId, u64) {
         let region = space.region_at(address);
-        let (object, offset) = match region.and_then(|region| Some((region.file()?, region.offset_of(address)))) {
+        match region.and_then(|region| Some((region.file()?, region.offset_of(address)))) {
             Some((file, offset)) => {
                 // A file that cannot be read again only loses its symbols.
                 let add =
@@ -226,8 +261,7 @@ impl Translator {
                 (*file.object.get_or_init(add), offset)
             }
             None => (self.catalog.add_anonymous("[anonymous]"), address),
-        };
-        self.catalog.locate(object, offset)
+        }
     }
 
     /// Names the function at a run-time address, if code is mapped there.

@@ -55,6 +55,26 @@ fn a_stripped_program_is_profiled_alone_and_named_by_its_symbols() {
 }
 
 #[test]
+fn stripped_mips16_functions_are_found_by_the_calls_to_them() {
+    let bench = Bench::new();
+    for flags in [&["-fpie"][..], &["-fno-pie", "-no-pie", "-mplt"], &["-Os", "-fno-pie", "-static"]] {
+        let full = bench.build(ISA, "interlinked.c", &[flags, &["-mips16"]].concat());
+        let expected = bench.run(&[], &full, &[]).own("instructions");
+        let symbols = succeed(Command::new("nm").arg(&full));
+        sstrip(&full, bench.path("daemon"));
+        for chunk in ["7", "10000"] {
+            let found = bench.run(&["--trace-chunk", chunk], "daemon", &[]).own("instructions");
+            for name in ["narrow_leaf", "wide_leaf", "by_pointer", "narrow_caller", "wide_caller"] {
+                let address = symbols.lines().find_map(|line| line.strip_suffix(&format!(" T {name}"))).unwrap();
+                let unnamed = format!("daemon+{:#x}", u32::from_str_radix(address, 16).unwrap() & !1);
+                // A position-independent program exports some of its MIPS16 functions.
+                assert_eq!(found.get(&unnamed).or(found.get(name)), Some(&expected[name]), "{flags:?} {name}");
+            }
+        }
+    }
+}
+
+#[test]
 fn symbols_from_another_build_are_refused() {
     let bench = Bench::new();
     let source = bench.write("one.c", "int padding[SIZE]; int main(void) { return VALUE; }");

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::ptr::{self, NonNull};
 
-use pwb_counters::Isa;
 use pwb_counters::trace::Header;
+use pwb_counters::{Isa, PathId};
 use unicorn_engine_sys::TlbType;
 
 use super::ir::Temp;
@@ -48,6 +48,8 @@ pub struct Unicorn {
     /// Blocks that start in a delay slot. Their branch's target is compiled in, though the branch is not part of them.
     slot_blocks: Vec<*mut TranslationBlock>,
     code_flushes: u32,
+    /// How far [`Self::last_path`] has read the chunk, and what it found last.
+    read: (usize, Option<PathId>),
     initial: target::Registers,
 }
 
@@ -89,6 +91,7 @@ impl Unicorn {
                 jump_caches: Vec::new(),
                 slot_blocks: Vec::new(),
                 code_flushes: (*context).tb_ctx.tb_flush_count,
+                read: (0, None),
                 initial: target::save(env),
             })
         }
@@ -117,6 +120,18 @@ let guest = self.guest();
 let cursor = unsafe { (*self.cpu).icount_extra };
 guest.is_interleaved && (index > 0 || cursor != guest.chunk.buffer.as_ptr() as i64)
 }
+
+    /// The path of the newest record since the engine was started. Only while a block is being translated.
+    pub(super) fn last_path(&mut self) -> Option<PathId> {
+        let buffer = &self.guest().chunk.buffer;
+        // SAFETY: as for `env`.
+        let end = (unsafe { (*self.cpu).icount_extra } as usize - buffer.as_ptr() as usize) / 8;
+        while self.read.0 < end {
+            let header = Header(buffer[self.read.0]);
+            self.read = (self.read.0 + header.words(), Some(header.path()));
+        }
+        self.read.1
+    }
 
     /// Called for each new block, before anything can jump to it.
     pub(super) fn note_translation(&mut self, tb: *mut TranslationBlock, starts_in_slot: bool) {
@@ -194,6 +209,7 @@ guest.is_interleaved && (index > 0 || cursor != guest.chunk.buffer.as_ptr() as i
 
 impl Engine for Unicorn {
     fn run(&mut self, mut guest: Guest, fuel: &mut i64, exact: bool) -> Return {
+        self.read = (guest.chunk.len, None);
         self.enter_space(guest.space);
         self.forget_stale(&mut guest.memory.frames);
         let mut longest = None;

@@ -103,7 +103,8 @@ marks.ends_with_helper = true;
 
 fn instrument(engine: &mut Unicorn, ir: Ir, tb: &mut TranslationBlock) -> Result<(), TooLong> {
     target::rewrite(engine, ir, tb);
-    let (scan, marks) = scan(ir, tb);
+    let (mut scan, marks) = scan(ir, tb);
+    scan.came_from = engine.last_path();
     let guest = engine.guest();
     let plan = guest.translator.plan(&scan, &mut guest.memory.space(guest.space))?;
     engine.note_translation(tb, scan.pending_branch.is_some());
