@@ -24,7 +24,8 @@ impl Machine {
     }
 
     pub(crate) fn let_observer_look(&mut self) {
-        const SHORTEST_STEP: u64 = 16;
+        // These are run one instruction at a time. A longer step could hide a stall, and end in whatever follows it.
+        const LAST_CYCLES: u64 = 100;
         let instructions = self.instructions;
         let Some(mut observation) = self.observation.take_if(|observation| instructions >= observation.next_check)
         else {
@@ -37,8 +38,8 @@ impl Machine {
         let (instructions_before, cycles_before) =
             std::mem::replace(&mut observation.last_check, (instructions, cycles));
         let pace = cycles.saturating_sub(cycles_before).div_ceil((instructions - instructions_before).max(1)).max(1);
-        let step = observation.goal.saturating_sub(cycles) / pace / 4;
-        observation.next_check = instructions.saturating_add(step.max(SHORTEST_STEP));
+        let step = observation.goal.saturating_sub(cycles).saturating_sub(LAST_CYCLES) / pace / 4;
+        observation.next_check = instructions.saturating_add(step.max(1));
         self.observation = Some(observation);
     }
 
