@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{env, fs};
 
 use anyhow::Context;
-use pwb_arch_mips::{Board, Firmware};
+use pwb_arch_mips::{Board, Firmware, Monitor};
 use pwb_counters::MODEL_VERSION;
 use pwb_counters::profile::Profile;
 use pwb_emu::arch::Core;
@@ -45,6 +45,15 @@ pub struct Job {
 
     #[command(flatten)]
     sources: SourceOptions,
+
+    /// Also estimate the counts as a profiler on the chip does, by rotating events through each TC's two counters
+    #[arg(long, help_heading = "Monitor")]
+    monitor: bool,
+
+    /// The mean time in which the monitor counts one pair of events and takes one sample
+    #[arg(long, value_name = "MICROSECONDS", requires = "monitor", help_heading = "Monitor")]
+    #[arg(default_value_t = Monitor::DEFAULT_INTERVAL, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    monitor_interval: u64,
 
     /// End the run after this many instructions, keeping what was counted
     #[arg(long, value_name = "N", help_heading = "Limits")]
@@ -119,6 +128,7 @@ fn seconds(text: &str) -> anyhow::Result<Duration> {
 pub struct Loaded {
     machine: Machine,
     system: System,
+    monitor: Option<Monitor>,
     run: NewRun,
     started: Instant,
     _built: Option<Built>,
@@ -185,6 +195,7 @@ impl Job {
             Board::adapt(&mut processor);
         }
         let mut machine = Machine::new(processor, options).context("cannot reserve memory for the guest")?;
+        let monitor = self.monitor.then(|| self.attach_monitor(&mut machine, &chip)).transpose()?;
         let mut args = self.command.clone();
         if let Some(built) = &built {
             (args[0], run.inputs) = (built.name().into(), built.inputs.clone());
@@ -219,7 +230,14 @@ impl Job {
             }
             System::Linux(kernel.into())
         };
-        Ok(Loaded { machine, system, run: NewRun { arch: chip.name, isa: Some(isa), ..run }, started, _built: built })
+        let run = NewRun { arch: chip.name, isa: Some(isa), ..run };
+        Ok(Loaded { machine, system, monitor, run, started, _built: built })
+    }
+
+    fn attach_monitor(&self, machine: &mut Machine, chip: &Chip) -> anyhow::Result<Monitor> {
+        let monitor = Monitor::attach(machine, chip.settings.number(Core::CLOCK), self.monitor_interval, self.seed);
+        let advice = "mips34k and interaptiv have them";
+        monitor.with_context(|| format!("--monitor needs hardware threads, and {} has none; {advice}", chip.name))
     }
 
     /// Whether the program has to be compiled first.
@@ -310,7 +328,10 @@ impl Loaded {
             System::BareMetal(board) => Outcome { end: board.run(&mut self.machine), inputs: Vec::new() },
         };
         let instructions = self.machine.instructions();
-        let profile = self.machine.finish();
+        let profile = match self.monitor {
+            Some(monitor) => monitor.finish(self.machine),
+            None => self.machine.finish(),
+        };
         let (status, exit_code, message) = match outcome.end {
             End::Exited(code) => (Status::Exited, code.into(), None),
             End::Signaled { signal, message } => (Status::Signaled, 128 + signal, Some(message)),

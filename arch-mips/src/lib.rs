@@ -8,8 +8,10 @@ mod decode;
 mod emulate;
 mod events;
 mod model;
+mod monitor;
 mod unaligned;
 
 pub use abi::abi;
 pub use board::{Board, Firmware};
 pub use cores::CORES;
+pub use monitor::Monitor;

@@ -9,6 +9,7 @@ pub mod front;
 mod id;
 mod isa;
 mod model;
+pub mod monitoring;
 pub mod pmu;
 pub mod predictor;
 pub mod profile;

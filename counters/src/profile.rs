@@ -2,6 +2,7 @@
 //!
 //! The two sets of counts are kept apart, since their cross product is too large. Both add up to the same totals.
 
+use crate::monitoring::Monitoring;
 use crate::{ContextId, Event, FileId, FunctionId, InlineId, InstructionId, ObjectId};
 
 /// Everything that was counted in one run.
@@ -19,6 +20,8 @@ pub struct Profile {
     pub intervals: Vec<Interval>,
     /// There were more than [`INTERVAL_LIMIT`] intervals, and the later ones are missing.
     pub intervals_truncated: bool,
+    /// What the counter monitor saw, if it ran.
+    pub monitoring: Option<Monitoring>,
 }
 
 /// The most intervals that are kept of a run.

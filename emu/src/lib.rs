@@ -1,6 +1,7 @@
 //! Runs guest code in Unicorn and writes its trace.
 
 pub mod arch;
+mod code_offset;
 mod contexts;
 mod cpu;
 mod feed;
@@ -13,6 +14,7 @@ mod translate;
 mod unicorn;
 pub mod x86;
 
+pub use code_offset::CodeOffset;
 pub use cpu::{Cpu, FIRST_TLS_ENTRY, Register};
 pub use feed::Pacing;
 pub use machine::{Machine, Options, Watch};

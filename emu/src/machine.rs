@@ -215,7 +215,8 @@ impl Machine {
         self.idle_time = self.idle_time.saturating_add(duration);
     }
 
-    pub(crate) fn idle_cycles(&self) -> u64 {
+    /// The part of [`Self::cycles`] in which nothing ran.
+    pub fn idle_cycles(&self) -> u64 {
         (self.idle_time.as_nanos() * u128::from(self.megahertz) / 1000) as u64
     }
 

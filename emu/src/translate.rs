@@ -62,7 +62,7 @@ struct Described {
 
 pub(crate) struct Translator {
     pub decoder: Box<dyn Decoder>,
-    catalog: Catalog,
+    pub catalog: Catalog,
     instructions: Vec<Instruction>,
     instruction_ids: FxHashMap<(FunctionId, u64, Encoding), InstructionId>,
     /// By [`PathId`].
@@ -251,7 +251,7 @@ impl Translator {
         self.catalog.locate(object, offset)
     }
 
-    fn object_at(&mut self, space: &Space, address: u64) -> (ObjectId, u64) {
+    pub fn object_at(&mut self, space: &Space, address: u64) -> (ObjectId, u64) {
         let region = space.region_at(address);
         match region.and_then(|region| Some((region.file()?, region.offset_of(address)))) {
             Some((file, offset)) => {

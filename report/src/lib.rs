@@ -5,6 +5,7 @@ mod flat;
 mod graph;
 mod list;
 mod metric;
+mod monitor;
 mod name;
 mod number;
 mod query;
@@ -15,6 +16,7 @@ mod subject;
 mod summary;
 mod table;
 mod text;
+mod threads;
 mod tree;
 
 pub use list::list;
@@ -35,4 +37,6 @@ pub enum Error {
     UnknownEvent { run: pwb_store::RunId, event: String, advice: String },
     #[error("run {run} has no counts: {reason}")]
     NoCounts { run: pwb_store::RunId, reason: String },
+    #[error("run {0} was made without the monitor; repeat it with pwb run --monitor")]
+    NotMonitored(pwb_store::RunId),
 }

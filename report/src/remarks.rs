@@ -7,6 +7,7 @@ use pwb_store::Database;
 
 use crate::number::{counted, ratio};
 use crate::subject::{Subject, file_name, is_unnamed};
+use crate::threads::Shares;
 use crate::{Error, counters, flat};
 
 const MOST_CAUSES: usize = 4;
@@ -14,7 +15,9 @@ const MOST_CAUSES: usize = 4;
 const NOTABLE_LIBRARY: f64 = 0.1;
 
 pub fn remarks(db: &Database, subject: &Subject) -> Result<Vec<String>, Error> {
-    let remarks = [causes(subject), fpu(db, subject)?, unaligned(subject), stripped(subject), libraries(db, subject)?];
+    let threads = Shares::load(db, subject)?.remark(subject);
+    let remarks =
+        [causes(subject), threads, fpu(db, subject)?, unaligned(subject), stripped(subject), libraries(db, subject)?];
     Ok(remarks.into_iter().flatten().collect())
 }
 

@@ -2,8 +2,10 @@
 
 use pwb_store::{Database, RunId};
 
+use crate::monitor::Monitor;
 use crate::number::grouped;
 use crate::subject::{Subject, TRUNCATED, command_line, outcome};
+use crate::threads::Shares;
 use crate::{Error, Format, Style, Table, counters, flat, graph, printable, tree};
 
 /// What a report shows.
@@ -18,6 +20,8 @@ pub enum View {
     Tree,
     /// Cycles by cause, and the other counts.
     Counters,
+    /// The estimates and samples of the counter monitor.
+    Monitor,
 }
 
 /// How much of a view to show.
@@ -71,12 +75,19 @@ pub struct Page {
 pub fn report(db: &Database, run: RunId, options: &Options) -> Result<(String, Vec<String>), Error> {
     let Options { view, cutoff, format, style, .. } = *options;
     let subject = Subject::load(db, run, options.sort.as_deref())?;
+    let monitor = || Monitor::load(db, &subject)?.ok_or(Error::NotMonitored(run));
     if format == Format::Table {
         let page = match view {
             View::Flat => flat::page(&subject, cutoff, style),
             View::Graph => graph::page(&subject, &db.calls(run)?, cutoff),
             View::Tree => tree::Tree::load(db, &subject)?.page(cutoff),
-            View::Counters => counters::page(&subject, cutoff, style),
+            View::Counters => {
+                Shares::load(db, &subject)?.add_to(counters::page(&subject, cutoff, style), &subject, cutoff)
+            }
+            View::Monitor => {
+                let page = Page { caption: "as the counter monitor saw them", tables: Vec::new(), left_out: None };
+                return Ok((frame(&subject, &page, style) + &monitor()?.text(cutoff, style), Vec::new()));
+            }
         };
         return Ok((frame(&subject, &page, style), Vec::new()));
     }
@@ -86,6 +97,7 @@ pub fn report(db: &Database, run: RunId, options: &Options) -> Result<(String, V
         View::Graph => graph::data(&subject, &db.calls(run)?, limit),
         View::Tree => tree::Tree::load(db, &subject)?.data(limit),
         View::Counters => counters::data(&subject, limit),
+        View::Monitor => monitor()?.data(),
     };
     let is_cut_short = subject.run.status != pwb_store::Status::Exited;
     let warnings = [

@@ -5,10 +5,11 @@ use std::path::Path;
 use pwb_counters::event;
 use pwb_store::{Database, RunId, shell_words};
 
+use crate::monitor::Monitor;
 use crate::number::{percent, ratio};
 use crate::remarks::remarks;
 use crate::subject::{Subject, TRUNCATED, outcome};
-use crate::{Error, Format, Style, Table, flat, metric, printable};
+use crate::{Cutoff, Error, Format, Style, Table, flat, metric, printable};
 
 const HOTTEST: usize = 5;
 /// The width of a log file, where a name of a thousand letters is no more welcome than on a terminal.
@@ -31,6 +32,7 @@ pub fn summary(db: &Database, run: RunId, implied_db: &Path, style: Style) -> Re
     let title = format!("{} on {} {} after {:.2} s", it.name, it.arch, outcome(it), it.wall_seconds);
     let mut sections = vec![style.bold(&printable(&title)) + "\n"];
     sections.extend([totals(&subject), hottest(&subject)].map(|table| table.render(Format::Table, style)));
+    sections.extend(Monitor::load(db, &subject)?.map(|monitor| monitor.text(Cutoff::Default, style)));
     let remarks = remarks(db, &subject)?.into_iter().chain(it.truncated.then(|| TRUNCATED.into()));
     let remarks: String = remarks.map(|remark| format!("{}\n", printable(&remark))).collect();
     sections.extend(Some(remarks).filter(|remarks| !remarks.is_empty()));

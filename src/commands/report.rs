@@ -37,6 +37,10 @@ pub struct Report {
     #[arg(long, group = "view")]
     counters: bool,
 
+    /// Show what the counter monitor estimated and sampled, in a run made with --monitor
+    #[arg(long, group = "view")]
+    monitor: bool,
+
     /// The event to show and sort by, in pwb's or Callgrind's spelling [default: cycles]
     #[arg(long, value_name = "EVENT")]
     sort: Option<String>,
@@ -56,7 +60,12 @@ pub struct Report {
 impl Report {
     pub fn execute(self, db: &Path) -> anyhow::Result<ExitCode> {
         let (db, run) = pwb_store::open_run(db, self.run.as_deref())?;
-        let views = [(self.graph, View::Graph), (self.tree, View::Tree), (self.counters, View::Counters)];
+        let views = [
+            (self.graph, View::Graph),
+            (self.tree, View::Tree),
+            (self.counters, View::Counters),
+            (self.monitor, View::Monitor),
+        ];
         let view = views.into_iter().find_map(|(is_chosen, view)| is_chosen.then_some(view)).unwrap_or_default();
         let cutoff = match self.top {
             Some(count) => Cutoff::Top(count.get()),

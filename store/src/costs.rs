@@ -37,6 +37,8 @@ pub struct Costs<'a> {
     pub scopes: Vec<ScopeCosts>,
     /// By process and thread id.
     pub threads: BTreeMap<(u32, u32), ListId>,
+    /// By TC.
+    pub tcs: Vec<ListId>,
     /// The number of calls and the costs of each function that ran, called or was called.
     pub functions: BTreeMap<FunctionId, (u64, OwnAndInclusive<ListId>)>,
     /// The number and the cost of the calls, by caller and callee.
@@ -51,7 +53,9 @@ impl<'a> Costs<'a> {
         let scopes = profile.scopes.iter().map(|scope| sums.add_scope(scope, &profile.code)).collect();
         let Sums { mut lists, total, threads, functions, calls, frames } = sums;
         let inlined = frames.by_name(&profile.code);
+        let cells = |counts: &'a Vec<u64>| counts.iter().copied().enumerate().filter(|&(_, count)| count != 0);
         Self {
+            tcs: profile.tc_totals.iter().map(|counts| lists.intern(cells(counts))).collect(),
             threads: threads.into_iter().map(|(thread, cost)| (thread, lists.intern(cost.cells()))).collect(),
             functions: functions
                 .into_iter()

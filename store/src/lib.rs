@@ -9,6 +9,7 @@ mod error;
 mod header;
 mod inlined;
 mod lists;
+mod monitoring;
 mod query;
 mod read;
 mod run;
@@ -20,7 +21,8 @@ mod write;
 
 pub use database::{Database, files_of};
 pub use error::Error;
+pub use monitoring::SampleCount;
 pub use query::{Rows, Value};
-pub use read::{CallCost, ContextCost, FunctionCost, Total};
+pub use read::{CallCost, ContextCost, FunctionCost, Share, Total};
 pub use run::{Input, NewRun, Param, Run, RunId, Status, shell_words};
 pub use select::open_run;

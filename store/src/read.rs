@@ -68,6 +68,15 @@ pub struct ContextCost {
     pub inclusive: u64,
 }
 
+/// What one TC or one thread counted.
+#[derive(Clone, Debug)]
+pub struct Share {
+    /// The number of the TC, or the ids of the process and the thread.
+    pub key: Vec<u32>,
+    /// Its counts.
+    pub counts: Vec<u64>,
+}
+
 const RUNS: &str = "
     SELECT id, name, program, args, arch, status, exit_code, message, started,
         strftime('%Y-%m-%d %H:%M', started, 'localtime'), wall_seconds, truncated,
@@ -149,6 +158,27 @@ impl Database {
                 own: measure(&counts(row, 4)?),
                 inclusive: measure(&counts(row, 5)?),
             })
+        })
+    }
+
+    /// The counts of each TC, in order.
+    pub fn tcs(&self, run: RunId) -> Result<Vec<Share>, Error> {
+        self.shares(run, "raw_tcs", &["tc"])
+    }
+
+    /// The counts of each thread, in order.
+    pub fn threads(&self, run: RunId) -> Result<Vec<Share>, Error> {
+        self.shares(run, "raw_threads", &["pid", "tid"])
+    }
+
+    fn shares(&self, run: RunId, table: &str, key: &[&str]) -> Result<Vec<Share>, Error> {
+        let (counts, columns) = (self.counts_reader(run)?, key.join(", "));
+        let sql = format!(
+            "SELECT list, {columns} FROM {table} x CROSS JOIN raw_counts c ON c.run_id = x.run_id AND c.id = x.counts_id
+            WHERE x.run_id = ? ORDER BY {columns}"
+        );
+        self.rows(&sql, [run.0], |row| {
+            Ok(Share { key: key.iter().map(|&name| row.get(name)).collect::<Result<_, _>>()?, counts: counts(row, 0)? })
         })
     }
 

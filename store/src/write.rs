@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::bulk::{Appender, row};
 use crate::costs::Costs;
-use crate::{Database, Error, NewRun, Param, RunId, shell_words};
+use crate::{Database, Error, NewRun, Param, RunId, monitoring, shell_words};
 
 impl Database {
     /// Stores a run whole or not at all. One that failed may have an empty profile.
@@ -18,22 +18,24 @@ impl Database {
         let costs = Costs::of(profile);
         let (transaction, _) = self.begin_writing()?;
         self.attempt(|connection| {
-            let id = insert_run(connection, run, profile.scopes.iter().any(|scope| scope.truncated))?;
+            let id = insert_run(connection, run, profile)?;
             let writer = Writer { tables: Appender { connection, run: id }, profile, costs: &costs };
             writer.settings(run)?;
             writer.events()?;
             writer.code()?;
             writer.threads()?;
+            writer.tcs()?;
             writer.instructions()?;
             writer.contexts()?;
             writer.calls()?;
+            profile.monitoring.iter().try_for_each(|it| monitoring::write(&writer.tables, it))?;
             transaction.commit()?;
             Ok(id)
         })
     }
 }
 
-fn insert_run(connection: &Connection, run: &NewRun, truncated: bool) -> Result<RunId> {
+fn insert_run(connection: &Connection, run: &NewRun, profile: &Profile) -> Result<RunId> {
     let values = params![
         run.name,
         run.program,
@@ -47,7 +49,8 @@ fn insert_run(connection: &Connection, run: &NewRun, truncated: bool) -> Result<
         run.started.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64(),
         run.wall_time.as_secs_f64(),
         run.model_version,
-        truncated,
+        profile.scopes.iter().any(|scope| scope.truncated),
+        profile.intervals_truncated,
     ];
     connection.execute(&format!("INSERT INTO raw_runs VALUES (NULL{})", ",?".repeat(values.len())), values)?;
     Ok(RunId(connection.last_insert_rowid()))
@@ -133,6 +136,12 @@ impl Writer<'_> {
         let scopes = scopes.map(|(id, (it, costs))| row![id, it.part, it.pid, it.tid, it.truncated, costs.total]);
         self.tables.append("raw_scopes", scopes)?;
         self.tables.append("raw_threads", self.costs.threads.iter().map(|(&(pid, tid), &cost)| row![pid, tid, cost]))
+    }
+
+    fn tcs(&self) -> Result<()> {
+        self.tables.append("raw_tcs", self.costs.tcs.iter().enumerate().map(|(tc, &cost)| row![tc, cost]))?;
+        let intervals = self.profile.intervals.iter().enumerate();
+        self.tables.append("raw_intervals", intervals.map(|(id, it)| row![id, it.tc, it.pid, it.tid, it.start, it.end]))
     }
 
     fn instructions(&self) -> Result<()> {

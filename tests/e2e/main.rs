@@ -16,6 +16,7 @@ mod instruction_counts;
 mod instruction_faults;
 mod instructions;
 mod mips_counts;
+mod monitor;
 mod pipelines;
 mod reading;
 mod rewriting;

@@ -15,7 +15,8 @@ CREATE TABLE raw_runs (
     started REAL NOT NULL, -- seconds since 1970
     wall_seconds REAL NOT NULL,
     model_version INTEGER NOT NULL,
-    truncated INTEGER NOT NULL
+    truncated INTEGER NOT NULL,
+    intervals_truncated INTEGER NOT NULL
 );
 CREATE INDEX raw_runs_by_name ON raw_runs (name);
 
@@ -147,6 +148,69 @@ CREATE TABLE raw_call_sites (
     line INTEGER NOT NULL,
     count INTEGER NOT NULL,
     PRIMARY KEY (run_id, caller_id, instruction_id, callee_id, scope_id)
+) WITHOUT ROWID;
+
+CREATE TABLE raw_tcs (
+    run_id INTEGER NOT NULL,
+    tc INTEGER NOT NULL,
+    counts_id INTEGER NOT NULL,
+    PRIMARY KEY (run_id, tc)
+) WITHOUT ROWID;
+
+-- One stay of a thread on a TC.
+CREATE TABLE raw_intervals (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    tc INTEGER NOT NULL,
+    pid INTEGER NOT NULL,
+    tid INTEGER NOT NULL,
+    start_cycle INTEGER NOT NULL,
+    end_cycle INTEGER NOT NULL,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
+-- This table and the next two have rows only for runs with the counter monitor.
+CREATE TABLE raw_monitors (
+    run_id INTEGER PRIMARY KEY,
+    mhz INTEGER NOT NULL,
+    interval_us INTEGER NOT NULL,
+    running_cycles INTEGER NOT NULL,
+    elapsed_cycles INTEGER NOT NULL,
+    turns INTEGER NOT NULL,
+    sampled_every INTEGER NOT NULL
+);
+
+-- The two events of a pair have the ids 2n and 2n + 1.
+CREATE TABLE raw_readings (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    tc INTEGER,
+    pair INTEGER NOT NULL,
+    code TEXT NOT NULL,
+    name TEXT NOT NULL,
+    equals TEXT,
+    is_misses INTEGER NOT NULL,
+    turns INTEGER NOT NULL,
+    cycles INTEGER NOT NULL,
+    counted INTEGER,
+    estimate INTEGER,
+    exact INTEGER,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
+-- A function of which nothing ran is not in raw_functions.
+CREATE TABLE raw_samples (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    cycle INTEGER NOT NULL,
+    tc INTEGER NOT NULL,
+    pc INTEGER NOT NULL,
+    function_id INTEGER,
+    address INTEGER,
+    ra INTEGER NOT NULL,
+    ra_function_id INTEGER,
+    ra_address INTEGER,
+    PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 
 -- The remaining tables, like the costs in raw_functions, are sums over all scopes, made when the run is stored.

@@ -25,7 +25,8 @@ JOIN raw_functions callee ON callee.run_id = c.run_id AND callee.id = c.callee_i
 
 CREATE VIEW runs AS
 SELECT id, name, program, args, args_json, arch, isa, status, exit_code, message,
-    strftime('%Y-%m-%dT%H:%M:%fZ', started, 'unixepoch') AS started, wall_seconds, model_version, truncated
+    strftime('%Y-%m-%dT%H:%M:%fZ', started, 'unixepoch') AS started, wall_seconds, model_version, truncated,
+    intervals_truncated
 FROM raw_runs;
 
 CREATE VIEW run_params AS
@@ -165,3 +166,33 @@ CREATE VIEW thread_events AS
 SELECT t.run_id, t.pid, t.tid, e.name AS event,
     (SELECT count FROM raw_cells WHERE (run_id, id, event) = (t.run_id, t.counts_id, e.name)) AS count
 FROM raw_threads t JOIN raw_events e ON e.run_id = t.run_id;
+
+CREATE VIEW tc_events AS
+SELECT t.run_id, t.tc, e.name AS event,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (t.run_id, t.counts_id, e.name)) AS count
+FROM raw_tcs t JOIN raw_events e ON e.run_id = t.run_id;
+
+CREATE VIEW intervals AS
+SELECT run_id, tc, pid, tid, start_cycle, end_cycle FROM raw_intervals;
+
+CREATE VIEW monitors AS
+SELECT run_id, mhz, interval_us, running_cycles, elapsed_cycles, turns, sampled_every FROM raw_monitors;
+
+CREATE VIEW monitor_events AS
+SELECT run_id, tc, pair, code, name AS event, equals, turns, cycles, counted, estimate, exact,
+    1.0 * (estimate - exact) / exact AS error,
+    (
+        SELECT 1.0 * r.counted / other.counted FROM raw_readings other
+        WHERE r.is_misses AND (other.run_id, other.id) = (r.run_id, r.id + 1 - 2 * (r.id % 2))
+    ) AS miss_ratio
+FROM raw_readings r;
+
+CREATE VIEW monitor_samples AS
+SELECT run_id, cycle, tc, pc,
+    (SELECT id FROM raw_functions WHERE (run_id, id) = (s.run_id, s.function_id)) AS function_id,
+    (SELECT name FROM raw_functions WHERE (run_id, id) = (s.run_id, s.function_id)) AS function,
+    address, ra,
+    (SELECT id FROM raw_functions WHERE (run_id, id) = (s.run_id, s.ra_function_id)) AS ra_function_id,
+    (SELECT name FROM raw_functions WHERE (run_id, id) = (s.run_id, s.ra_function_id)) AS ra_function,
+    ra_address
+FROM raw_samples s;

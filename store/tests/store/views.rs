@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pwb_counters::InlineId;
-use pwb_counters::profile::{Inline, Profile};
+use pwb_counters::profile::{Inline, Interval, Profile};
 use pwb_store::{Database, Input, NewRun, Param, Status, Value};
 use tempfile::TempDir;
 
@@ -48,7 +48,7 @@ fn runs_keep_their_description() {
     };
     store(&path, &run, &demo());
     let row = r#"1|it's|./demo|30 'two words'|["30","two words"]|mips34k|mips|signaled|139|SIGSEGV"#;
-    check(&path, "SELECT * FROM runs", &[&format!("{row}|2001-09-09T01:46:40.000Z|0.25|1|0")]);
+    check(&path, "SELECT * FROM runs", &[&format!("{row}|2001-09-09T01:46:40.000Z|0.25|1|0|0")]);
     let params = ["clock|0.5|real", "opt|-O2|text", "size|300|integer", "version|1.10|text"];
     check(&path, "SELECT key, value, typeof(value) FROM run_params ORDER BY key", &params);
     check(&path, "SELECT * FROM inputs", &["1|/etc/words|ab12"]);
@@ -196,13 +196,25 @@ fn inlined_functions_include_what_was_inlined_into_them_once() {
     check(&path, sql, &["NULL", "walk", "walk", "leaf", "leaf"]);
 }
 
+#[test]
+fn tcs_keep_their_counts_and_their_threads_stays() {
+    let mut profile = demo();
+    profile.tc_totals = vec![vec![70, 300], vec![0, 0], vec![30, 100]];
+    profile.intervals = vec![Interval { tc: 2, pid: 100, tid: 101, start: 7, end: 1 << 40 }];
+    profile.intervals_truncated = true;
+    let (_folder, path) = holding(&profile);
+    check(&path, "SELECT tc, count FROM tc_events WHERE event = 'cycles' ORDER BY tc", &["0|300", "1|0", "2|100"]);
+    check(&path, "SELECT * FROM intervals", &["1|2|100|101|7|1099511627776"]);
+    check(&path, "SELECT truncated, intervals_truncated FROM runs", &["0|1"]);
+}
+
 /// The views that users query by run.
 fn views(path: &Path) -> Vec<String> {
     let views = sqlite3(
         path,
         "SELECT name FROM sqlite_master WHERE type = 'view' AND name NOT GLOB 'raw_*' AND name != 'runs'",
     );
-    assert_eq!(views.len(), 15, "{views:?}");
+    assert_eq!(views.len(), 20, "{views:?}");
     views
 }
 
