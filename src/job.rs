@@ -84,7 +84,8 @@ pub struct Job {
     seed: u64,
 
     /// How many processors the guest is told it has; the core stays the same [default: its hardware threads]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=64), help_heading = "The guest's world")]
+    #[arg(long, value_name = "N", help_heading = "The guest's world")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=64))]
     cpus: Option<u32>,
 
     /// Stop each thread after exactly this many instructions, even if no other waits

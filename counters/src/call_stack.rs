@@ -17,7 +17,7 @@ use crate::{ContextId, FunctionId, InstructionId, Role};
 /// The deepest stack that is followed. Deeper calls are still counted, as tail calls.
 pub const DEPTH_LIMIT: usize = 1 << 24;
 
-/// On i386, `longjmp` lands with the arguments of `setjmp` still pushed, so beneath later calls by up to this many bytes.
+/// On i386, `longjmp` lands with the arguments of `setjmp` still pushed, up to this many bytes beneath later calls.
 const PUSHED_ARGUMENTS: u64 = 64;
 
 /// What the call stack needs to know of a path.

@@ -1,8 +1,8 @@
 //! What is to happen at a given virtual time.
 //!
 //! Only the model knows the time, and asking means waiting for it. So the kernel asks only while an alarm is set, and
-//! then at instruction counts that close in on the alarm: half of what would reach it at the recent pace. An alarm never
-//! rings early, and is about [`SHORTEST_GAP`] instructions late unless the pace has suddenly halved.
+//! then at instruction counts that close in on the alarm: half of what would reach it at the recent pace. An alarm
+//! never rings early, and is about [`SHORTEST_GAP`] instructions late unless the pace has suddenly halved.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

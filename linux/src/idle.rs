@@ -12,7 +12,7 @@ use crate::process::Thread;
 use crate::signal::Signal;
 use crate::syscalls;
 
-/// How long the processes that outlive the first may sleep in all. A daemon would otherwise keep the run going for good.
+/// How long the processes that outlive the first may sleep in all. A daemon would otherwise never let the run end.
 pub const GRACE: Duration = Duration::from_secs(10);
 
 impl Kernel {

@@ -47,7 +47,7 @@ pub enum Change {
     Continued,
 }
 
-/// The CPU time of threads that have ended. It is worked out only for a guest that asks, since that waits for the model.
+/// The CPU time of threads that have ended. It is worked out only on request, since that waits for the model.
 #[derive(Default)]
 pub struct Usage {
     known: Duration,

@@ -6,6 +6,9 @@
 //!
 //! Most turns are long, since each switch costs the model some microseconds. One in four is short, so that threads
 //! that live for only a few thousand instructions meet each other too.
+//!
+//! Threads that each have a context would interleave alike under every seed. So with a seed other than 0 they have
+//! turns too, and pause briefly after each, as for an interrupt.
 
 use std::collections::BTreeMap;
 
@@ -17,6 +20,9 @@ use crate::options::Options;
 /// A long turn is from one to three times this.
 const LONG_TURN: u64 = 1 << 17;
 
+/// The most instructions that other threads run during a pause.
+const LONGEST_PAUSE: u64 = 1 << 12;
+
 /// The most processors that a guest can be shown.
 const MOST_CPUS: u32 = u64::BITS;
 
@@ -27,6 +33,8 @@ struct Context {
     turn: Option<u64>,
     /// The slice that the machine was last given.
     slice: u64,
+    /// It stays idle until the machine has run this many instructions.
+    pause_end: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -47,6 +55,7 @@ pub struct Scheduler {
     /// How many processors guests see. Processor `n` is context `n`, modulo the number of contexts.
     cpus: u32,
     fixed_turn: Option<u64>,
+    pauses: bool,
     random: blake3::OutputReader,
 }
 
@@ -60,6 +69,7 @@ impl Scheduler {
             entries: Vec::new(),
             cpus: options.cpus.unwrap_or(contexts as u32).clamp(1, MOST_CPUS),
             fixed_turn: options.turn,
+            pauses: options.seed != 0,
             random: blake3::Hasher::new().update(b"turns").update(&options.seed.to_le_bytes()).finalize_xof(),
         }
     }
@@ -136,8 +146,13 @@ impl Scheduler {
     /// Gives each context its thread, so that the machine stops within about `limit` instructions. Returns false if no
     /// thread can run.
     pub fn dispatch(&mut self, machine: &mut Machine, limit: u64) -> bool {
+        let now = machine.instructions();
         for index in 0..self.contexts.len() {
-            if let Context { thread: Some(thread), turn: Some(0), .. } = self.contexts[index] {
+            let Context { thread: Some(thread), turn: Some(0), .. } = self.contexts[index] else { continue };
+            if self.pauses && self.queue.is_empty() {
+                let pause_end = now + 1 + self.draw() % LONGEST_PAUSE;
+                self.contexts[index] = Context { turn: None, pause_end, ..self.contexts[index] };
+            } else {
                 self.end_turn(thread);
             }
         }
@@ -145,16 +160,22 @@ impl Scheduler {
             self.withdraw(thread);
             (self.contexts[index].thread, self.entries[thread.index()].last_context) = (Some(thread), index);
         }
-        let running = self.running().count() as u64;
+        // A pause lasts only while some other thread runs.
+        if self.contexts.iter().all(|context| context.thread.is_none() || context.pause_end > now) {
+            self.contexts.iter_mut().for_each(|context| context.pause_end = 0);
+        }
+        let pauses = self.contexts.iter().map(|context| context.pause_end.saturating_sub(now));
+        let (limit, running) = (pauses.filter(|&left| left > 0).fold(limit, u64::min), self.running().count() as u64);
         let share = limit.div_ceil(running.max(1)).clamp(1, i64::MAX as u64);
+        let takes_turns = !self.queue.is_empty() || (self.pauses && running > 1);
         for index in 0..self.contexts.len() {
-            let Context { thread, mut turn, .. } = self.contexts[index];
+            let Context { thread, mut turn, pause_end, .. } = self.contexts[index];
             if thread.is_some() && turn.is_none() {
-                turn = self.fixed_turn.or_else(|| (!self.queue.is_empty()).then(|| self.draw_turn()));
+                turn = self.fixed_turn.or_else(|| takes_turns.then(|| self.draw_turn()));
             }
             let slice = turn.map_or(share, |turn| turn.min(share));
-            self.contexts[index] = Context { thread, turn, slice };
-            machine.assign(index, thread, slice);
+            self.contexts[index] = Context { thread, turn, slice, pause_end };
+            machine.assign(index, thread.filter(|_| pause_end <= now), slice);
         }
         running > 0
     }
@@ -177,10 +198,15 @@ impl Scheduler {
         })
     }
 
-    fn draw_turn(&mut self) -> u64 {
+    fn draw(&mut self) -> u64 {
         let mut bytes = [0; 8];
         self.random.fill(&mut bytes);
-        let (kind, scale, fraction) = (bytes[0] % 4, bytes[1] % 16, u64::from_le_bytes(bytes) >> 16);
+        u64::from_le_bytes(bytes)
+    }
+
+    fn draw_turn(&mut self) -> u64 {
+        let bits = self.draw();
+        let (kind, scale, fraction) = (bits % 4, (bits >> 8) % 16, bits >> 16);
         if kind == 0 { 1 + fraction % (2 << scale) } else { LONG_TURN + fraction % (2 * LONG_TURN) }
     }
 }

@@ -78,9 +78,7 @@ impl Kernel {
             match timer.timeline() {
                 Timeline::Elapsed => machine.now().saturating_add(left),
                 // That is the soonest at which its threads can have used the time.
-                Timeline::Busy => {
-                    machine.busy_time().saturating_add(soonest.max(left / machine.hardware_contexts() as u32))
-                }
+                Timeline::Busy => machine.busy_time().saturating_add(soonest.max(left)),
             }
         });
         if let Some(time) = timer.alarm {

@@ -38,9 +38,11 @@ fn check(isa: Isa, name: &str, flags: &[&str], option_sets: &[&[&str]]) {
     }
 }
 
-/// Also with turns so short that every wait and wake is interrupted somewhere.
+/// Also with turns so short that every wait and wake is interrupted somewhere, by a switch or by a pause.
 fn check_everywhere(name: &str) {
-    Isa::ALL.into_iter().for_each(|isa| check(isa, name, &[], &[&[], &["--turn=97"]]));
+    Isa::ALL
+        .into_iter()
+        .for_each(|isa| check(isa, name, &[], &[&[], &["--turn=97", "--cpus=1"], &["--turn=997", "--seed=1"]]));
 }
 
 fn ways(bench: &Bench, isa: Isa) -> PathBuf {

@@ -85,7 +85,7 @@ fn refuse(call: &mut Call, path: &Path, error: &StartError) -> Failure {
         StartError::WrongArchitecture { found, wanted, .. } => (
             Errno::NOEXEC,
             format!(
-                "it is built for {found}, and every program of this run must be for {wanted}; give a --sysroot that has one"
+                "it is built for {found}, and this run is for {wanted}; give a --sysroot that has a build for that"
             ),
         ),
         StartError::Missing { .. } => (Errno::NOENT, error.to_string()),

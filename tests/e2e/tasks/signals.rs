@@ -23,7 +23,7 @@ fn timers_behave_as_on_linux() {
 #[test]
 fn mips16_code_is_preempted_and_signalled() {
     for isa in MIPS {
-        check(isa, "mips16", &["-minterlink-mips16", "-fno-pic", "-no-pie"], &[&[], &["--turn=13"]]);
+        check(isa, "mips16", &["-minterlink-mips16", "-fno-pic", "-no-pie"], &[&[], &["--turn=13", "--cpus=1"]]);
     }
 }
 

@@ -33,7 +33,7 @@ fn a_racy_program_repeats_exactly_and_another_seed_differs() {
 #[test]
 fn each_attempt_at_ll_and_sc_is_one_load_and_one_store() {
     let bench = Bench::new();
-    let run = bench.run(&["--turn=23"], bench.build(Isa::Mips, "tasks/race.c", &["-static"]), &[]);
+    let run = bench.run(&["--turn=23", "--cpus=1"], bench.build(Isa::Mips, "tasks/race.c", &["-static"]), &[]);
     assert!(run.stdout.ends_with(" 3000\n"), "{}", run.stdout);
     let counts_of = |opcodes: &str| {
         run.counts(&format!(
@@ -74,7 +74,7 @@ fn no_length_of_turn_changes_a_result_or_a_count() {
 fn counts_and_call_trees_are_per_thread_and_add_up() {
     for isa in Isa::ALL {
         let bench = Bench::new();
-        let run = bench.run(&["--turn=211"], bench.build(isa, "tasks/scopes.c", &["-static"]), &[]);
+        let run = bench.run(&["--turn=211", "--cpus=2"], bench.build(isa, "tasks/scopes.c", &["-static"]), &[]);
         let sums = |view: &str, column: &str| {
             run.counts(&format!("SELECT event, sum({column}) FROM {view} WHERE run_id = ?1 GROUP BY event"))
         };
