@@ -146,7 +146,8 @@ fn the_pipelines_see_the_registers_and_branches_that_objdump_shows() {
     for &Sample { first, second, ref words, .. } in SAMPLES.iter() {
         let Some((mnemonic, operands)) = words.as_ref().and_then(|words| words.split_first()) else { continue };
         let (op, mnemonic) = (mips16::decode(first, second), mnemonic.as_str());
-        let number = |word: &String| NAMES.iter().position(|name| name == word).map(|number| Reg(number as u8));
+        let number =
+            |word: &String| NAMES.iter().position(|name| name == word).map(|number| Reg::general(number as u32));
         let named: Vec<_> = operands.iter().filter_map(number).collect();
 
         let branch = op.branch.map(|branch| (branch.transfer, branch.condition, branch.has_delay_slot));
