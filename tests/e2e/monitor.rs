@@ -36,8 +36,9 @@ fn assert_near(actual: f64, expected: f64, tolerance: f64) {
 fn estimates_of_a_steady_workload_are_within_five_percent() {
     let bench = Bench::new();
     let program = steady(&bench);
-    for (core, threads) in [("mips34k", 1), ("mips34k", 3), ("interaptiv", 2)] {
-        let run = bench.run(&[&QUICKLY[..], &["--arch", core]].concat(), &program, &[&threads.to_string(), "300000"]);
+    // Stall cycles come in bursts, and a second level hides most. So it takes longer to see enough of them.
+    for (core, threads, passes) in [("mips34k", 1, "300000"), ("mips34k", 3, "300000"), ("interaptiv", 2, "900000")] {
+        let run = bench.run(&[&QUICKLY[..], &["--arch", core]].concat(), &program, &[&threads.to_string(), passes]);
         let sql = "SELECT tc, code, equals, estimate, exact, error FROM monitor_events
             WHERE run_id = ?1 AND counted >= 10000 AND turns >= 20";
         let mut checked = BTreeMap::<Option<i64>, Vec<String>>::new();
