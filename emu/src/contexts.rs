@@ -21,7 +21,7 @@ pub(crate) struct Context {
     pub last_thread: Option<ThreadId>,
     /// The thread whose records may still be with the interleaver.
     queued: Option<ThreadId>,
-    /// The instructions since it last had to wait for the timing.
+    /// Its instructions since any context last had to wait for the timing.
     undisturbed: u64,
 }
 
@@ -119,16 +119,17 @@ impl Machine {
     }
 
     /// A context that waits on a lock must not run far past its release, so the distance grows only with the time since
-    /// it last met the others.
+    /// any context synchronised.
     pub(crate) fn run_ahead_now(&self) -> u64 {
         (self.contexts[self.context].undisturbed / 8).max(SHORTEST_RUN_AHEAD).min(self.run_ahead)
     }
 
     /// Moves the loaded thread's new records to the current context's queue. `met` if the next must wait for them.
     pub(crate) fn enqueue(&mut self, met: bool) {
-        let context = &mut self.contexts[self.context];
-        context.queued = Some(self.loaded);
-        context.undisturbed = if met { 0 } else { context.undisturbed };
+        self.contexts[self.context].queued = Some(self.loaded);
+        if met {
+            self.contexts.iter_mut().for_each(|context| context.undisturbed = 0);
+        }
         self.feed.enqueue(self.context, self.loaded, &mut self.translator.new_paths);
     }
 
