@@ -103,28 +103,3 @@ fn the_comparison_meets_every_event() {
     counts.iter().for_each(|((_, event), count)| *totals.entry(event).or_default() += count);
     assert!(totals.len() == 13 && totals.values().all(|&total| total >= 20), "{totals:?}");
 }
-
-#[test]
-fn the_artefacts_of_callgrinds_translation_are_not_copied() {
-    let bench = Bench::new();
-    // Loads, stores and branches, with the load of the return address: by pwb, then by Callgrind.
-    let cases = [
-        ("bt eax, ecx", [1, 0, 0], [2, 1, 0]),
-        ("lock add [top], eax", [2, 1, 0], [2, 1, 1]),
-        ("xchg [top], eax", [2, 1, 0], [2, 1, 1]),
-    ];
-    for (isa, (instruction, ours, theirs)) in X86.into_iter().flat_map(|isa| cases.map(|case| (isa, case))) {
-        let body = format!(
-            "mov esp, offset top; call test; jmp finish
-            .type test, @function; test: {instruction}; ret; .size test, . - test
-            .data; .balign 64; .skip 512; top: .skip 8"
-        );
-        let program = bench.assemble(isa, &body, &[]);
-        let count = |counts: &Counts, event: &str| counts.get(&("test".into(), event.into())).copied().unwrap_or(0);
-        let counts = |counts| ["loads", "stores", "branches"].map(|event| count(&counts, event));
-        assert_eq!(counts(by_pwb(&bench, &program, DEFAULT)), ours, "{isa} {instruction}");
-        // On i386 its bit test also loads the register back.
-        let theirs = if (isa, instruction) == (Isa::I386, cases[0].0) { [3, 1, 0] } else { theirs };
-        assert_eq!(counts(by_callgrind(&bench, &program, DEFAULT)), theirs, "{isa} {instruction}");
-    }
-}

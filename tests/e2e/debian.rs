@@ -87,7 +87,8 @@ pub fn sysroot(isa: Isa) -> PathBuf {
     let architecture = if isa == Isa::X86_64 { "amd64".into() } else { isa.to_string() };
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("debian").join(&architecture);
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/debian-sysroot");
-    succeed(Command::new(script).arg(architecture).arg(&folder).args(cases(isa).map(|case| case.0)));
+    let packages = cases(isa).map(|case| case.0).chain((isa == Isa::Mipsel).then_some("linux-perf"));
+    succeed(Command::new(script).arg(architecture).arg(&folder).args(packages));
     folder
 }
 
@@ -142,4 +143,26 @@ fn i386_programs_do_as_under_qemu() {
 #[test]
 fn x86_64_programs_do_as_on_the_host() {
     compare_all(Isa::X86_64);
+}
+
+#[test]
+fn perf_stat_prints_what_the_database_holds() {
+    let (bench, root) = (Bench::new(), sysroot(Isa::Mipsel));
+    let program = bench.build(Isa::Mipsel, "contexts.c", &["-static", "-pthread"]);
+    let [root, perf, program] =
+        [root.clone(), root.join("usr/bin/perf"), program].map(|path| path.display().to_string());
+    let object = program.rsplit('/').next().unwrap();
+    // With two counters the three events take turns, and perf scales each count by its time.
+    for (counters, tolerance) in [("--set=pmu.counters=4", 0.0), ("--set=pmu.counters=2", 0.05)] {
+        let words = ["stat", "-x,", "-e", "cycles,instructions,r2d", &program, "spin", "1"];
+        let run = bench.run(&["--sysroot", &root, counters], &perf, &words);
+        assert_eq!(run.stderr.lines().count(), 3, "{}", run.stderr);
+        for (line, event) in run.stderr.lines().zip(["cycles", "instructions", "cycles_load_use"]) {
+            let printed: f64 = line.split(',').next().unwrap().parse().expect(line);
+            // perf counts from the exec, and before it the process ran perf's own code.
+            let from = format!("FROM function_events WHERE run_id = ?1 AND event = '{event}' AND object = '{object}'");
+            let stored = run.value::<i64>(&format!("SELECT sum(self) {from}")) as f64;
+            assert!((printed / stored - 1.0).abs() <= tolerance, "{counters} {event}: {printed} for {stored}");
+        }
+    }
 }

@@ -75,8 +75,13 @@ impl Unicorn {
             let env_address = (*cpu).env_ptr as isize;
             let from_env = |field: *mut i64| field as isize - env_address;
             let cursor_offset = from_env(&raw mut (*cpu).icount_extra);
-            let cursor =
-                tcg_global_mem_new_internal(context, TCG_TYPE_I64, (*context).cpu_env, cursor_offset, c"cursor".as_ptr());
+            let cursor = tcg_global_mem_new_internal(
+                context,
+                TCG_TYPE_I64,
+                (*context).cpu_env,
+                cursor_offset,
+                c"cursor".as_ptr(),
+            );
             let env = &mut *(*cpu).env_ptr.cast();
             target::enter_user_mode(uc, env, isa);
             Box::new(Self {
@@ -115,11 +120,11 @@ impl Unicorn {
 
     /// Whether instruction `index` of the open record has others before it that have not been timed.
     pub(super) fn must_wait_for_timing(&mut self, index: u64) -> bool {
-let guest = self.guest();
-// SAFETY: the CPU lives as long as Unicorn.
-let cursor = unsafe { (*self.cpu).icount_extra };
-guest.is_interleaved && (index > 0 || cursor != guest.chunk.buffer.as_ptr() as i64)
-}
+        let guest = self.guest();
+        // SAFETY: the CPU lives as long as Unicorn.
+        let cursor = unsafe { (*self.cpu).icount_extra };
+        guest.is_interleaved && (index > 0 || cursor != guest.chunk.buffer.as_ptr() as i64)
+    }
 
     /// The path of the newest record since the engine was started. Only while a block is being translated.
     pub(super) fn last_path(&mut self) -> Option<PathId> {
@@ -238,10 +243,10 @@ impl Engine for Unicorn {
                     self.cut_record(&mut guest, fuel);
                     continue;
                 }
-Some(Left::Rendezvous) => {
-self.cut_record(&mut guest, fuel);
-return Return::Rendezvous;
-}
+                Some(Left::Rendezvous) => {
+                    self.cut_record(&mut guest, fuel);
+                    return Return::Rendezvous;
+                }
                 Some(Left::Instruction(cause)) => cause,
             };
             let (whole, index) = self.cut_record(&mut guest, fuel);

@@ -86,9 +86,9 @@ fn scan(ir: Ir, tb: &TranslationBlock) -> (Scan, Landmarks) {
                 Some(call) if call.function == helper_check_exit_request as *const () as usize => stale.push(op),
                 Some(call) if call.function == helper_lookup_tb_ptr as *const () as usize => marks.exits.push(op),
                 Some(call) => {
-access = target::hidden_access(call.function).map(|(kind, size, at)| (kind, size, call.input(at)));
-marks.ends_with_helper = true;
-}
+                    access = target::hidden_access(call.function).map(|(kind, size, at)| (kind, size, call.input(at)));
+                    marks.ends_with_helper = true;
+                }
                 None => {}
             },
         }
@@ -212,7 +212,8 @@ impl Pass<'_> {
         }
         if let Some(index) = self.plan.trap {
             let at = self.start_of(index);
-            let state = [0, 1, 2].map(|word| at.constant(self.scratch[word], self.marks.starts[index].arg(word) as u64));
+            let state =
+                [0, 1, 2].map(|word| at.constant(self.scratch[word], self.marks.starts[index].arg(word) as u64));
             // Unicorn's ops for some invalid encodings would abort the code generator.
             at.call_with(None, leave::on_trap as *const (), &state, Globals::Abandoned);
         }
@@ -221,7 +222,8 @@ impl Pass<'_> {
     /// A translated branch ends with a test whose label starts the taken path. No test means that the instruction
     /// raises an exception before it gets that far.
     fn name_taken_paths(&self) {
-        let (Some(branch), Some(&first), Some(&last)) = (self.plan.branch, self.marks.tests.first(), self.marks.tests.last())
+        let (Some(branch), Some(&first), Some(&last)) =
+            (self.plan.branch, self.marks.tests.first(), self.marks.tests.last())
         else {
             return;
         };
@@ -266,7 +268,12 @@ impl Pass<'_> {
         let [pc, entry, other] = self.scratch;
         let code = self.ir.temp(true);
         let pc = target::pc(self.ir, at, pc);
-        at.compute(INDEX_op_shl_i64, entry, pc, at.constant(other, (size_of::<Entry>().ilog2() - target::ALIGNMENT_BITS).into()));
+        at.compute(
+            INDEX_op_shl_i64,
+            entry,
+            pc,
+            at.constant(other, (size_of::<Entry>().ilog2() - target::ALIGNMENT_BITS).into()),
+        );
         at.compute(INDEX_op_and_i64, entry, entry, at.constant(other, JumpCache::OFFSET_MASK));
         at.compute(INDEX_op_add_i64, entry, entry, at.constant(other, table as u64));
         at.load(code, entry, std::mem::offset_of!(Entry, code) as isize);

@@ -65,7 +65,9 @@ impl Unicorn {
                         self.flush_tlb();
                     } else {
                         // SAFETY: any address may be dropped from the TLB.
-                        range.step_by(PAGE_SIZE as usize).for_each(|page| unsafe { tlb_flush_page(self.cpu, page as _) });
+                        range
+                            .step_by(PAGE_SIZE as usize)
+                            .for_each(|page| unsafe { tlb_flush_page(self.cpu, page as _) });
                     }
                 }
                 Stale::Code(frame) => {

@@ -337,6 +337,9 @@ syscalls! {
     waitpid                        7   7   - => children::wait4(pid, status, options, {Pointer::NULL});
     waitid                       278 284 247 => children::waitid(kind, id, info, options, usage);
     rseq                         367 386 334 => fail({Errno::NOSYS});
+    get_mempolicy                269 275 239 => fail({Errno::NOSYS});
+    set_mempolicy                270 276 238 => fail({Errno::NOSYS});
+    mbind                        268 274 237 => fail({Errno::NOSYS});
     syscall                        0   -   - => indirect(number);
 
     // Signals
@@ -413,7 +416,6 @@ syscalls! {
     ftime                         35  35   -;
     futex_waitv                  449 449 449;
     get_kernel_syms              130 130 177;
-    get_mempolicy                269 275 239;
     get_thread_area                - 244 211;
     getpmsg                      208 188 181;
     gtty                          32  32   -;
@@ -443,7 +445,6 @@ syscalls! {
     landlock_restrict_self       446 446 446;
     lock                          53  53   -;
     lookup_dcookie               247 253 212;
-    mbind                        268 274 237;
     memfd_secret                   - 447 447;
     migrate_pages                287 294 256;
     modify_ldt                   123 123 154;
@@ -505,7 +506,6 @@ syscalls! {
     semop                          -   -  65;
     semtimedop                     -   - 220;
     semtimedop_time64            420 420   -;
-    set_mempolicy                270 276 238;
     set_mempolicy_home_node      450 450 450;
     set_thread_area                -   - 205;
     setns                        344 346 308;
