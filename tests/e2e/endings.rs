@@ -89,6 +89,23 @@ fn ctrl_c_keeps_the_counts() {
 }
 
 #[test]
+fn a_hangup_ends_the_run_unless_it_is_under_nohup() {
+    let bench = Bench::new();
+    let source = "#include <unistd.h>\nint main(void) { char c; write(1, \"\\n\", 1); return 7 + read(0, &c, 1); }";
+    let program = bench.compile(Isa::X86_64, &bench.write("wait.c", source), &["-static"]);
+    for (wrapper, status, code) in [(&["--default-signal=HUP"], "interrupted", 129), (&["nohup"], "exited", 7)] {
+        let mut command = Command::new("env");
+        command.args(wrapper).args([env!("CARGO_BIN_EXE_pwb"), "run", "--db"]).arg(bench.path("pwb.db")).arg(&program);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        BufReader::new(child.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+        succeed(Command::new("sh").args(["-c", &format!("kill -HUP {}", child.id())]));
+        // The guest exits at the end of its input, which only the one that is to survive gets.
+        let _open_input = child.stdin.take_if(|_| status == "interrupted");
+        assert_ends(&bench.finish(child.wait_with_output().unwrap()), status, code, &[]);
+    }
+}
+
+#[test]
 fn an_instruction_that_the_emulator_lacks_is_named_and_never_run() {
     let bench = Bench::new();
     for isa in X86 {
