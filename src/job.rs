@@ -28,7 +28,7 @@ pub struct Job {
     chip: ChipOptions,
 
     /// A label to find the run by [default: the program's file name]
-    #[arg(long)]
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub name: Option<String>,
 
     /// A label to query by, stored in run_params

@@ -31,6 +31,10 @@ pub enum Error {
     NoSuchRun { path: PathBuf, run: String },
     #[error("{path} has no run '{run}', and there is no database {other}")]
     NoSuchRunOrDatabase { path: PathBuf, run: String, other: PathBuf },
+    #[error("RUN is empty; give an id or a name, or leave it out for the newest run")]
+    EmptyRun,
+    #[error("{0} is a database and not a run; {0}: is its newest run, and {0}:RUN any other")]
+    NotARun(PathBuf),
     #[error("SQL error: {0}")]
     Query(String),
     #[error("cannot use the database {path}: {cause}")]

@@ -6,6 +6,10 @@ use crate::{Database, Error, RunId};
 
 /// Opens the database that `run` refers to, which is `default` unless it names another, and finds the run there.
 pub fn open_run(default: &Path, run: Option<&str>) -> Result<(Database, RunId), Error> {
+    if run == Some("") {
+        // A script's unset variable must not stand for the newest run.
+        return Err(Error::EmptyRun);
+    }
     let find_in = |path: &Path, run: &str| {
         let db = Database::open(path)?;
         let id = db.find(Some(run).filter(|run| !run.is_empty()))?;
@@ -15,7 +19,8 @@ pub fn open_run(default: &Path, run: Option<&str>) -> Result<(Database, RunId), 
     // Both names and paths may contain colons. A name that exists wins, then the shortest path that exists.
     let in_default = find_in(default, run);
     let Some((first_path, _)) = run.split_once(':').filter(|_| in_default.is_err()) else {
-        return in_default;
+        let is_database = |_: &Error| !run.is_empty() && Database::open(run).is_ok();
+        return in_default.map_err(|error| if is_database(&error) { Error::NotARun(run.into()) } else { error });
     };
     let mut splits = run.match_indices(':').map(|(at, _)| (Path::new(&run[..at]), &run[at + 1..]));
     match (splits.find(|(path, _)| path.is_file()), in_default) {

@@ -75,9 +75,13 @@ fn a_name_never_falls_back_to_an_older_run() {
 #[test]
 fn a_wrong_command_line_gives_status_2() {
     let bench = Bench::new();
-    for args in
-        [&["run"][..], &["run", "--set", "nothing", "x"], &["run", "--timeout=-1", "x"], &["run", "--nonsense", "x"]]
-    {
+    for args in [
+        &["run"][..],
+        &["run", "--set", "nothing", "x"],
+        &["run", "--timeout=-1", "x"],
+        &["run", "--nonsense", "x"],
+        &["run", "--name=", "x"],
+    ] {
         assert_eq!(capture(&mut bench.pwb(args)).status.code(), Some(2), "{args:?}");
     }
 }

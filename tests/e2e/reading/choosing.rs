@@ -26,6 +26,7 @@ fn a_run_is_an_id_or_the_newest_of_a_name() {
         assert_eq!(chosen(&bench, &[run]), format!("Run {title}"));
     }
     assert_eq!(refusal(&mut bench.pwb(["report", "7"])), "pwb.db has no run '7'; `pwb list` shows the runs");
+    assert!(refusal(&mut bench.pwb(["report", ""])).starts_with("RUN is empty"));
 }
 
 #[test]
@@ -46,6 +47,8 @@ fn a_run_can_be_in_another_database() {
     }
     let refuse = |run| refusal(&mut bench.pwb(["report", run]));
     assert!(refuse("gone.db:1").starts_with("there is no database gone.db"));
+    store(&bench.path("old.db"), &new_run("demo"), &demo());
+    assert!(refuse("old.db").starts_with("old.db is a database and not a run; old.db: is its newest run"));
     add(&bench, &new_run("demo"), &demo());
     assert_eq!(refuse("gone.db:1"), "pwb.db has no run 'gone.db:1', and there is no database gone.db");
     assert!(refuse("at 12:30.db:demo").starts_with("at 12:30.db has no run 'demo'"));
