@@ -4,6 +4,7 @@
 //! be copied, committed or read from a read-only folder. Writers take turns, each for the moment that it takes to
 //! append rows that it has already worked out.
 
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
@@ -113,11 +114,14 @@ impl Database {
 /// Checks that `path` is a regular file, or one that may be created in a folder that exists.
 fn check_file(path: &Path, may_create: bool) -> Result<(), Error> {
     let cannot_open = |cause| Error::Open { path: path.to_owned(), cause };
+    // SQLite would drop the end of "results/", and make a file that no later command finds by that path.
+    let names_file = path.file_name().is_some_and(|name| path.as_os_str().as_bytes().ends_with(name.as_bytes()));
     match fs::metadata(path) {
         Ok(file) if file.is_file() => Ok(()),
         Ok(_) => Err(Error::Foreign { path: path.to_owned(), reason: "it is a folder, device or pipe" }),
         Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cannot_open(cause)),
         Err(_) if !may_create => Err(Error::Missing(path.to_owned())),
+        Err(_) if !names_file => Err(cannot_open(io::Error::other("that is the path of a folder"))),
         Err(_) if Path::new(".").join(path).parent().is_some_and(Path::is_dir) => Ok(()),
         Err(_) => Err(cannot_open(io::Error::other("its folder does not exist"))),
     }

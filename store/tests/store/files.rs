@@ -36,6 +36,16 @@ fn text_is_refused() {
 }
 
 #[test]
+fn the_path_of_a_missing_folder_does_not_become_a_file() {
+    let (folder, _) = scratch();
+    for name in ["results/", "results/."] {
+        let message = Database::create_or_open(folder.path().join(name)).unwrap_err().to_string();
+        assert!(message.ends_with("that is the path of a folder"), "{message}");
+    }
+    assert!(snapshot(folder.path()).is_empty());
+}
+
+#[test]
 fn another_applications_database_is_refused() {
     let (_folder, path) = scratch();
     sqlite3(&path, "CREATE TABLE runs (distance)");
