@@ -8,6 +8,7 @@ mod output;
 mod progress;
 
 use std::env;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -42,6 +43,9 @@ fn implied_db() -> PathBuf {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
+    if io::stderr().is_terminal() {
+        pwb_store::announce_waits(|| output::warn("waiting for another program to unlock the database"));
+    }
     cli.command.execute(&cli.db.unwrap_or_else(implied_db)).unwrap_or_else(|error| {
         output::warn(&format!("{error:#}"));
         ExitCode::from(FAILURE)

@@ -6,8 +6,9 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
-use std::{fs, io};
+use std::{fs, io, thread};
 
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
@@ -16,6 +17,26 @@ use crate::{Error, schema};
 
 /// How long to wait for a lock. Giving up can lose a run that took hours.
 const PATIENCE: Duration = Duration::from_secs(600);
+/// How long to wait before saying so. Other runs hold the lock for less.
+const SILENCE: Duration = Duration::from_secs(2);
+const RETRY: Duration = Duration::from_millis(10);
+
+/// SQLite's busy handler can carry no data of its own.
+static WAIT_NOTICE: OnceLock<fn()> = OnceLock::new();
+
+/// Has `notice` called once in each long wait for a lock, on any database. Only the first `notice` is kept.
+pub fn announce_waits(notice: fn()) {
+    WAIT_NOTICE.get_or_init(|| notice);
+}
+
+fn keep_waiting(attempts: i32) -> bool {
+    let waited = RETRY * attempts.unsigned_abs();
+    if let Some(notice) = WAIT_NOTICE.get().filter(|_| waited == SILENCE) {
+        notice();
+    }
+    thread::sleep(RETRY);
+    waited < PATIENCE
+}
 
 /// An open results database.
 #[derive(Debug)]
@@ -91,8 +112,8 @@ impl Database {
             cause if cause.kind() == io::ErrorKind::NotFound => Error::ReadOnly(path.to_owned()),
             cause => Error::Open { path: path.to_owned(), cause },
         })?;
-        let db = Self { connection, path: path.to_owned() };
-        db.attempt(|db| db.busy_timeout(PATIENCE))?;
+        let mut db = Self { connection, path: path.to_owned() };
+        db.connection.busy_handler(Some(keep_waiting)).map_err(|cause| Error::sqlite(path, cause))?;
         match db.attempt(header::identify)? {
             Content::Pwb(version) => db.known(version).map(|_| db),
             Content::Foreign(reason) => Err(Error::Foreign { path: db.path, reason }),

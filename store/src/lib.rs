@@ -19,7 +19,7 @@ mod surroundings;
 mod tree;
 mod write;
 
-pub use database::{Database, files_of};
+pub use database::{Database, announce_waits, files_of};
 pub use error::Error;
 pub use monitoring::SampleCount;
 pub use query::{Rows, Value};

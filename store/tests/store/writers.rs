@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 use std::{env, fs, thread};
 
 use pwb_store::Database;
@@ -37,6 +38,20 @@ fn eight_processes_create_and_fill_one_database() {
         let sql = "PRAGMA integrity_check; SELECT count(DISTINCT run_id), sum(instructions) FROM profile";
         assert_eq!(sqlite3(&path, sql), ["ok", "40|4000"]);
     }
+}
+
+#[test]
+fn a_long_wait_is_announced_and_the_run_is_then_stored() {
+    static HOLDER: Mutex<Option<rusqlite::Connection>> = Mutex::new(None);
+    let (_folder, path) = scratch();
+    store(&path, &new_run("first"), &demo());
+    let holder = rusqlite::Connection::open(&path).unwrap();
+    holder.execute_batch("BEGIN EXCLUSIVE").unwrap();
+    *HOLDER.lock().unwrap() = Some(holder);
+    // Nothing but the notice releases the lock.
+    pwb_store::announce_waits(|| *HOLDER.lock().unwrap() = None);
+    store(&path, &new_run("second"), &demo());
+    assert_eq!(sqlite3(&path, "SELECT name FROM runs ORDER BY id"), ["first", "second"]);
 }
 
 /// Stores a small run, lets `fail` go wrong in storing a large one, and checks that a reader finds nothing changed.
