@@ -33,7 +33,7 @@ pub fn page(subject: &Subject, cutoff: Cutoff, style: Style) -> Page {
     let mut table = Table::new(headings.into_iter().chain(["function"]));
 
     let functions = ranked(subject);
-    let (shown, hidden) = functions.split_at(cutoff.limit(DEFAULT_FUNCTIONS).min(functions.len()));
+    let (shown, hidden) = functions.split_at(subject.shown(cutoff, DEFAULT_FUNCTIONS));
     for function in shown {
         let (own, inclusive) = (subject.own(function), subject.inclusive(function));
         let mut row = vec![own.into(), subject.share(own), inclusive.into(), subject.share(inclusive)];

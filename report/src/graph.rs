@@ -39,7 +39,7 @@ pub fn page(subject: &Subject, calls: &[CallCost], cutoff: Cutoff) -> Page {
     let neighbours = if cutoff == Cutoff::All { usize::MAX } else { DEFAULT_NEIGHBOURS };
     let (callers, callees) = (CALLERS.group(&calls), CALLEES.group(&calls));
     let functions = subject.ranked(|function| (subject.inclusive(function), Reverse(subject.own(function))));
-    let limit = cutoff.limit(DEFAULT_FUNCTIONS);
+    let limit = subject.shown(cutoff, DEFAULT_FUNCTIONS);
 
     let mut table = Table::new(["inclusive", "%", "self", "calls", "function"]);
     for (index, function) in functions.iter().take(limit).enumerate() {

@@ -8,7 +8,7 @@ use pwb_store::{Database, FunctionCost, Run, RunId, Status, Total};
 
 use crate::metric::Metric;
 use crate::number::ratio;
-use crate::{Cell, Error, Label};
+use crate::{Cell, Cutoff, Error, Label};
 
 /// What to tell the reader of a run whose call tree is incomplete.
 pub const TRUNCATED: &str =
@@ -61,6 +61,12 @@ impl Subject {
         let mut functions: Vec<&FunctionCost> = self.functions.values().collect();
         functions.sort_by_cached_key(|function| (Reverse(key(function)), &function.name, function.id));
         functions
+    }
+
+    /// How many of the ranked functions to show. By default, those that cost nothing do not fill up the screen.
+    pub fn shown(&self, cutoff: Cutoff, default: usize) -> usize {
+        let costly = self.functions.values().filter(|function| self.inclusive(function) > 0).count();
+        cutoff.limit(default.min(costly)).min(self.functions.len())
     }
 
     pub fn own(&self, function: &FunctionCost) -> u64 {

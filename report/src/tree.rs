@@ -91,7 +91,7 @@ impl<'a> Tree<'a> {
     }
 
     pub fn page(&self, cutoff: Cutoff) -> Page {
-        let least = if cutoff == Cutoff::Default { self.subject.total.div_ceil(DEFAULT_PARTS) } else { 0 };
+        let least = if cutoff == Cutoff::Default { self.subject.total.div_ceil(DEFAULT_PARTS).max(1) } else { 0 };
         let rows = self.rows(cutoff.limit(DEFAULT_CONTEXTS), least);
         let mut table = Table::new(["inclusive", "%", "self", "calls", "function"]);
         // For each ancestor below the root, what its descendants show in its column.

@@ -109,6 +109,24 @@ fn a_cut_off_says_what_it_left_out() {
 }
 
 #[test]
+fn functions_without_the_event_are_left_out_by_default() {
+    let mut r = Recorder::new();
+    let [main, idle] = ["main", "idle"].map(|name| r.function(name));
+    r.enter(main);
+    r.run(1, &[1, 1, 1]);
+    r.enter(idle);
+    r.run(1, &[1, 1, 0]);
+    r.end_scope(1, 100);
+    let bench = bench_with(&r.profile);
+    let loads = body(&bench, &["--sort=loads"]);
+    assert!(loads.contains("main\n\nNot shown: 1 function with 0.00%"), "{loads}");
+    assert!(body(&bench, &["--sort=loads", "--all"]).contains("idle"));
+    for view in [&["--sort=stores"][..], &["--sort=stores", "--graph"], &["--sort=stores", "--tree"]] {
+        assert!(!body(&bench, view).contains("main"), "{view:?}");
+    }
+}
+
+#[test]
 fn the_tree_merges_threads_but_not_paths() {
     let mut r = Recorder::new();
     let [start, shared, a, b, x, y] = ["start", "shared", "a", "b", "x", "y"].map(|name| r.function(name));
