@@ -40,7 +40,10 @@ impl ChipOptions {
     /// The chip that `--arch` names, or else `default`, with `--set` applied.
     pub fn chip(&self, default: Core) -> anyhow::Result<Chip> {
         let mut chip = self.arch.as_deref().map_or_else(|| Ok(Chip::stock(default)), Chip::named)?;
-        self.set.iter().try_for_each(|(key, value)| chip.settings.set(key, value))?;
+        self.set
+            .iter()
+            .try_for_each(|(key, value)| chip.settings.set(key, value))
+            .with_context(|| chip.name.clone())?;
         Ok(chip)
     }
 
@@ -84,7 +87,9 @@ impl Chip {
     fn named(name: &str) -> anyhow::Result<Self> {
         let path = Path::new(name);
         match find_core(name) {
-            Err(_) if path.is_file() || path.extension().is_some() => Self::read(path).with_context(|| name.to_owned()),
+            Err(_) if path.is_file() || path.extension().is_some() => {
+                Self::read(path).with_context(|| format!("cannot use {name} as --arch"))
+            }
             core => core.map(Self::stock),
         }
     }

@@ -121,8 +121,9 @@ pub struct Job {
     command: Vec<OsString>,
 }
 
-fn seconds(text: &str) -> anyhow::Result<Duration> {
-    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or("expected a number of seconds, such as 30 or 0.5")
 }
 
 /// A guest that is loaded and has not run yet.

@@ -46,7 +46,7 @@ pub struct Report {
     sort: Option<String>,
 
     /// Show the N costliest entries
-    #[arg(long, value_name = "N", conflicts_with = "all")]
+    #[arg(long, value_name = "N", conflicts_with = "all", value_parser = count)]
     top: Option<NonZeroUsize>,
 
     /// Leave nothing out
@@ -77,4 +77,8 @@ impl Report {
         warnings.iter().for_each(|warning| output::warn(warning));
         output::print(&text)
     }
+}
+
+fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "expected a whole number from 1 up; --all shows everything")
 }

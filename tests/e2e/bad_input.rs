@@ -38,7 +38,8 @@ fn each_refusal_names_its_cause() {
         (&["--set=icache.line=48"], good.clone(), &["icache", "48"]),
         (&["--set=icache.size=0"], good.clone(), &["icache"]),
         (&["--set=dcache.ways=0"], good.clone(), &["dcache.ways"]),
-        (&["--set=dcach.size=8K"], good.clone(), &["dcach.size", "dcache.size"]),
+        (&["--set=dcach.size=8K"], good.clone(), &["mips34k", "dcach.size", "dcache.size"]),
+        (&["--arch=arm"], good.clone(), &["cannot use arm as --arch"]),
         (&["--tag=seed=3"], good.clone(), &["--tag seed"]),
     ] {
         assert_refused(&bench.try_run(options, program, &[]), words);
