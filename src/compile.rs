@@ -14,8 +14,16 @@ use tempfile::TempDir;
 const GUEST_FOLDER: &str = "/compiled";
 
 /// Each extension with the language that `gcc -x` knows it as.
-const LANGUAGES: [(&str, &str); 6] =
-    [("c", "c"), ("cpp", CXX), ("cc", CXX), ("cxx", CXX), ("S", "assembler-with-cpp"), ("s", "assembler")];
+const LANGUAGES: [(&str, &str); 8] = [
+    ("c", "c"),
+    ("cpp", CXX),
+    ("cc", CXX),
+    ("cxx", CXX),
+    ("c++", CXX),
+    ("C", CXX),
+    ("S", "assembler-with-cpp"),
+    ("s", "assembler"),
+];
 const CXX: &str = "c++";
 
 /// The user's flags come later, and so win.

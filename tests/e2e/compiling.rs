@@ -40,6 +40,14 @@ fn the_core_and_the_flags_choose_the_compiler() {
 }
 
 #[test]
+fn a_capital_c_is_cxx_as_it_is_for_gcc() {
+    let bench = Bench::new();
+    // In C, a character constant is an int.
+    bench.write("size.C", "int main(void) { return sizeof 'a'; }");
+    assert_eq!(bench.try_run(&[], "size.C", &[]).status, Some(1));
+}
+
+#[test]
 fn languages_mix_and_the_build_is_stored() {
     let bench = Bench::new();
     let main = r#"#include <pwb.h>
