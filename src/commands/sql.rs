@@ -10,8 +10,9 @@ use pwb_store::Database;
 use crate::output::{self, FormatOption};
 
 const EXAMPLES: &str = r#"Views:
-  runs, run_params, totals, events, inputs, objects, profile, function_events, inlined_events, line_events,
-  instruction_events, calls, call_events, call_sites, context_events, thread_events
+  runs, run_params, totals, events, inputs, objects, profile, function_events, inlined_events,
+  line_events, instruction_events, calls, call_events, call_sites, context_events, thread_events,
+  tc_events, intervals, monitors, monitor_events, monitor_samples
 
 Examples:
   pwb sql 'SELECT function, cycles FROM profile WHERE run_id = 1 ORDER BY cycles DESC LIMIT 5'
