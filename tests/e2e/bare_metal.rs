@@ -119,8 +119,8 @@ fn what_cannot_go_on_is_named() {
 #[test]
 fn the_mt_instructions_cells_and_filters_work() {
     let bench = Bench::new();
-    for (core, order) in [("mips34k", "-EB"), ("interaptiv", "-EL")] {
-        let options = ["--arch", core, "--set=tcs=4", "--set=vpes=2", "--cflags", order];
+    for (core, flags) in [("mips34k", "-EB -mfp32"), ("interaptiv", "-EL -mfp64")] {
+        let options = ["--arch", core, "--set=tcs=4", "--set=vpes=2", "--cflags", flags];
         assert_eq!(run(&bench, &options, guest("bare-metal/threads.c"), &[]).stderr, "");
     }
 }

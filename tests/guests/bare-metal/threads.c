@@ -72,6 +72,63 @@ static void stopping(void) {
     CHECK(BOARD_READ_OTHER(BOARD_TC_HALT) == 0xffffffff);
 }
 
+static void stop_bit(void) {
+    enum { STOP = 1 << 3 };
+    BOARD_WRITE(BOARD_VPE_SCHEDULE, 0);
+    board_start(1, spin, NULL);
+    BOARD_WRITE_OTHER(BOARD_TC_SCHEDULE, STOP | 2);
+    CHECK(!spins() && BOARD_READ_OTHER(BOARD_TC_SCHEDULE) == (STOP | 2));
+    BOARD_WRITE_OTHER(BOARD_TC_SCHEDULE, 0);
+    CHECK(spins());
+    BOARD_WRITE_OTHER(BOARD_TC_HALT, 1);
+}
+
+static volatile double number = 1.5;
+static volatile uint32_t control;
+
+static void swap_floats(void *unused) {
+    __asm__ volatile("ldc1 $f20, %0" : : "m"(number) : "$f20");
+    board_signal(DONE);
+    board_await(GO);
+    __asm__ volatile("sdc1 $f20, %0; cfc1 %1, $31" : "=m"(number), "=r"(control));
+    board_signal(DONE);
+}
+
+static void floats(void) {
+    enum { ROUND_DOWN = 3 };
+    uint32_t low, high, own;
+    board_start(1, swap_floats, NULL);
+    board_await(DONE);
+    __asm__ volatile(BOARD_MT("mftc1 %0, $f20; mfthc1 %1, $f20") : "=r"(low), "=r"(high));
+    CHECK(low == 0 && high == 0x3ff80000);
+    __asm__ volatile(BOARD_MT("mttc1 %0, $f20; mtthc1 %1, $f20") : : "r"(1), "r"(0x40000000));
+    __asm__ volatile(BOARD_MT("cttc1 %1, $31; cftc1 %0, $31") : "=r"(low) : "r"(ROUND_DOWN));
+    board_signal(GO);
+    board_await(DONE);
+    __asm__ volatile("cfc1 %0, $31" : "=r"(own));
+    CHECK(number == 0x1.0000000000001p1 && control == ROUND_DOWN && low == ROUND_DOWN && own == 0);
+    pause();
+}
+
+// They trap only a TC that is marked as dirty, and only where it could lose its turn.
+static void intercepts(void) {
+    enum { GATING = 1 << 20, YIELDING = 1 << 21, DIRTY = 1 << 20 };
+    uint32_t before = BOARD_READ(BOARD_VPE_CONTROL), status = BOARD_READ(BOARD_TC_STATUS);
+    BOARD_WRITE(BOARD_VPE_CONTROL, before | GATING | YIELDING);
+    caught.cause = 0;
+    board_yield(-1);
+    BOARD_WRITE(BOARD_TC_STATUS, status | DIRTY);
+    board_yield(-2);
+    BOARD_ITC(4, BOARD_QUEUE) = 7;
+    CHECK(BOARD_ITC(4, BOARD_QUEUE) == 7 && caught.cause == 0);
+    RAISES(25, "li $8, -1; 1: yield $8");
+    CHECK(thread_fault() == 4);
+    RAISES(25, "lui $8, 0xbe00; 1: lw $8, 4 * 128 + 16($8)");
+    CHECK(thread_fault() == 5);
+    BOARD_WRITE(BOARD_VPE_CONTROL, before);
+    BOARD_WRITE(BOARD_TC_STATUS, status);
+}
+
 static void cells(void) {
     board_start(1, produce, (void *)100);
     pause();
@@ -171,10 +228,13 @@ int main(void) {
     board_on_exception(25, skip);
     CHECK(board_tcs() == 4 && board_tc() == 0);
     stopping();
+    floats();
+    intercepts();
     cells();
     inputs();
     filters();
     timers();
     forks();
+    stop_bit();
     return 0;
 }
