@@ -91,6 +91,19 @@ fn exceptions_modes_and_the_timer_follow_the_architecture() {
 }
 
 #[test]
+fn data_is_at_its_load_address_too_and_plog_prints_it() {
+    let bench = Bench::new();
+    // The linker pads the data's segment down to 64 KiB, so that its load address is below the board's memory.
+    let script = "SECTIONS { .text 0xbfc00000 : { *(.text) } .data 0x80200000 : AT(0x9fc08000) { *(.data) }
+        /DISCARD/ : { *(.MIPS.* .reginfo) } }";
+    let script = format!("-T{}", bench.write("rom.ld", script).display());
+    let body = r#"li $25, 13; lui $a0, 0x8020; li $a1, -5; sdbbp 1; li $a0, 0xbfc08000; li $a1, 7; sdbbp 1
+        move $a0, $v0; li $25, 1; sdbbp 1; .data; .asciz "n=%d;""#;
+    let run = bench.try_run(&[], bench.assemble(Isa::Mips, body, &[&script, "-Wl,--build-id=none"]), &[]);
+    assert_eq!((run.status, run.stdout.as_str()), (Some(4), "n=-5;n=7;"), "{}", run.stderr);
+}
+
+#[test]
 fn what_cannot_go_on_is_named() {
     let bench = Bench::new();
     let check = |run: Run, status, words: &str| {

@@ -23,9 +23,13 @@ pub fn is_unmapped(address: u64) -> bool {
     (KSEG0..KSEG2).contains(&address)
 }
 
+fn without_segment(address: u64) -> u64 {
+    if is_unmapped(address) { address % SEGMENT_SIZE } else { address }
+}
+
 /// Where `size` bytes at `address` are physically, if the board has memory there.
 fn physical(address: u64, size: u64) -> Option<u64> {
-    let start = if is_unmapped(address) { address % SEGMENT_SIZE } else { address };
+    let start = without_segment(address);
     BANKS.iter().any(|bank| bank.start <= start && start + size <= bank.end).then_some(start)
 }
 
@@ -69,9 +73,14 @@ pub fn load(space: &mut Space, firmware: &Firmware) -> Result<Program, StartErro
         let contents = bytes.get(segment.offset as usize..).unwrap_or_default();
         let contents = &contents[..segment.file_size as usize];
         write(space, place(segment)?, contents)?;
-        // Start-up code may copy its data from where the linker script said that it is kept.
-        if let Some(kept) = physical(segment.load_address, segment.file_size) {
-            write(space, kept, contents)?;
+        // Start-up code may copy its data from where the linker script said that it is kept. A linker may put the
+        // ELF headers and padding before that, which can start where the board has nothing.
+        let kept = without_segment(segment.load_address);
+        for bank in BANKS {
+            let (start, end) = (kept.max(bank.start), (kept + segment.file_size).min(bank.end));
+            if start < end {
+                write(space, start, &contents[(start - kept) as usize..(end - kept) as usize])?;
+            }
         }
     }
     // A null pointer raises an exception, unless the program is linked there.
