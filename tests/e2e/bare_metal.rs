@@ -91,6 +91,14 @@ fn exceptions_modes_and_the_timer_follow_the_architecture() {
 }
 
 #[test]
+fn interrupts_reach_their_own_vectors_and_the_runtime_s_handlers() {
+    let bench = Bench::new();
+    let run = run(&bench, &[], guest("bare-metal/vectors.c"), &[]);
+    // Two lines, at each of six spacings.
+    assert_eq!(run.calls()["main>board_exception"], 2 * 6);
+}
+
+#[test]
 fn data_is_at_its_load_address_too_and_plog_prints_it() {
     let bench = Bench::new();
     // The linker pads the data's segment down to 64 KiB, so that its load address is below the board's memory.

@@ -64,9 +64,17 @@ end board_refill_vector
 
         .org    0x180
 function board_exception
-        .set    noat
+        b       1f
         addiu   $sp, -FRAME_SIZE
-        each_register sw
+        // With Cause.IV, interrupts come in at 0x200 and above: eight lines, from 32 to 512 bytes apart.
+        .org    0x200
+        .rept   7 * 512 / 32 + 1
+        .balign 32
+        b       1f
+        addiu   $sp, -FRAME_SIZE
+        .endr
+        .set    noat
+1:      each_register sw
         .set    at
         addiu   $t0, $sp, FRAME_SIZE
         sw      $t0, REGISTER(29)
