@@ -134,6 +134,8 @@ fn what_cannot_go_on_is_named() {
     check(bench.try_run(&[], link(&bench, 0x9800_0000, ""), &[]), 125, "outside the board's");
     let source = bench.write("null.c", "int main(void) { return *(volatile int *)8; }");
     check(bench.try_run(&["--bare-metal"], &source, &[]), 139, " in main ");
+    let no_stack = bench.write("stack.c", r#"int main(void) { __asm__("lui $sp, 0x7000; sw $0, ($sp)"); }"#);
+    check(bench.try_run(&["--bare-metal", "--max-instructions=100000"], no_stack, &[]), 139, "from main ");
     check(bench.try_run(&["--bare-metal", "--arch=x86"], &source, &[]), 125, "needs a MIPS core");
 }
 

@@ -156,8 +156,9 @@ impl Board {
         let is_empty = self.memory(machine).read(vector.into(), &mut first).is_err() || first == [0; 32];
         let tc = &mut self.tcs[number];
         let vpe = &mut self.vpes[tc.vpe];
-        // A handler whose first instruction fails would do so for ever, with no instruction for a limit to count.
-        if is_empty || (pc == vector && vpe.status & EXL != 0) {
+        // A handler that fails on its way in, as when the stack has run out, would start again for ever.
+        let fails_again = tc.handlers > 0 && vpe.latest.is_some_and(|(_, last)| last == pc);
+        if is_empty || (vpe.status & EXL != 0 && (pc == vector || fails_again)) {
             return Err(exception.unhandled(pc));
         }
         if vpe.status & EXL == 0 {
