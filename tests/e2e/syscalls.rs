@@ -243,6 +243,16 @@ fn libraries_are_found_wherever_the_loader_would_find_them() {
 }
 
 #[test]
+fn a_static_program_finds_its_thread_local_data_and_stack_guard() {
+    let bench = Bench::new();
+    let source = "__thread int own = 40; int main(int count, char **words) { return own += count; }";
+    for isa in Isa::ALL {
+        let program = bench.compile(isa, &bench.write("own.c", source), &["-static", "-fstack-protector-all"]);
+        assert_eq!(bench.try_run(&[], program, &["word"]).status, Some(42), "{isa}");
+    }
+}
+
+#[test]
 fn absolute_links_in_a_sysroot_stay_inside_it() {
     let bench = Bench::new();
     let program = program_with_library(&bench, Isa::Mipsel, "root/opt", &[]);
