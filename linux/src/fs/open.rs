@@ -7,7 +7,7 @@ use std::rc::Rc;
 use rustix::fs::{FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
-use super::synthetic::{Entry, TextFile};
+use super::synthetic::{Entry, Text, TextFile};
 use super::{Change, Ending, Found, Last, Node, Place};
 use crate::abi::generic::*;
 use crate::call::{Call, Failure, Fd, Reply, require};
@@ -39,7 +39,7 @@ impl Call<'_> {
             Node::Host(_) => self.open_host(&mut found, flags, None)?,
             Node::Synthetic(Entry::Device(device)) if flags & O_PATH == 0 => device.open(self)?,
             &Node::Synthetic(Entry::Text(text)) => {
-                require(flags & (O_ACCMODE | O_TRUNC) == O_RDONLY, Errno::ACCESS)?;
+                require(flags & (O_ACCMODE | O_TRUNC) == O_RDONLY || matches!(text, Text::Name(_)), Errno::ACCESS)?;
                 let (status, place) = (self.status_of(&found)?, Rc::new(found.place.into()));
                 Rc::new(TextFile { text, status, place, bytes: Vec::new().into() })
             }

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 static char text[1 << 16];
+static pthread_t first_thread;
 
 static const char *contents(const char *format, int id) {
     char path[64];
@@ -30,10 +31,14 @@ static int is_mapped_as(const void *address, const char *rights, const char *nam
 static void *in_thread(void *unused) {
     CHECK(atoi(contents("/proc/thread-self/stat", 0)) == gettid());
     CHECK(strstr(contents("/proc/self/task/%d/status", gettid()), "\nThreads:\t2\n"));
+    CHECK(pthread_setname_np(first_thread, "renamed") == 0);
+    CHECK(strcmp(contents("/proc/self/comm", 0), "renamed\n") == 0);
+    CHECK(strcmp(contents("/proc/thread-self/comm", 0), "renamed\n") != 0);
     return unused;
 }
 
 static void run(void) {
+    first_thread = pthread_self();
     CHECK(strcmp(contents("/proc/self/cmdline", 0), program_invocation_name) == 0);
     CHECK(strcmp(contents("/proc/self/environ", 0), environ[0]) == 0);
     const unsigned long *auxiliary = (const void *)contents("/proc/self/auxv", 0);

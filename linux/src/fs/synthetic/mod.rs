@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use rustix::fs::FileType;
+use rustix::io::Errno;
 
 use super::{Disk, Place, SharedPlace, Status};
-use crate::call::{Call, Reply};
+use crate::call::{Call, Reply, require};
 use crate::file::{Device, FileObject, OpenFile};
 use crate::process::Process;
 use crate::tasks::Tasks;
@@ -35,6 +36,8 @@ pub enum Text {
     Fixed(&'static str),
     OfSystem(fn(&mut Call) -> String),
     OfTask(fn(&mut Call, Task) -> Reply<Vec<u8>>, Task),
+    /// `comm`, the one that can be written.
+    Name(Task),
 }
 
 pub enum Entry {
@@ -77,6 +80,7 @@ impl Entry {
             Self::Device(device) => device.status(),
             Self::Folder => status(0o555),
             Self::Text(Text::Fixed(text)) => Status { size: text.len() as u64, ..status(0o444) },
+            Self::Text(Text::Name(_)) => status(0o644),
             Self::Text(_) => status(0o444),
             _ => status(0o777),
         }
@@ -111,9 +115,18 @@ impl FileObject for TextFile {
                 Text::Fixed(text) => text.into(),
                 Text::OfSystem(write) => write(call).into(),
                 Text::OfTask(write, task) => write(call, task)?,
+                Text::Name(task) => (process::name(call, task) + "\n").into(),
             };
         }
         Ok(std::io::Read::read(&mut bytes.get(offset as usize..).unwrap_or_default(), buffer)?)
+    }
+
+    /// A thread may rename only those of its own process.
+    fn write(&self, call: &mut Call, _: u64, bytes: &[u8]) -> Reply<usize> {
+        let Text::Name(task) = self.text else { return Err(Errno::INVAL.into()) };
+        require(task.pid == call.thread().pid, Errno::INVAL)?;
+        process::rename(call, task, bytes)?;
+        Ok(bytes.len())
     }
 }
 
@@ -180,7 +193,10 @@ fn task_entries(observer: &Observer, process: &Process, names: &[&str]) -> Listi
         let files =
             process::FILES.map(|(name, write)| (name.into(), Entry::Text(Text::OfTask(write, Task { pid, tid }))));
         let places = [shortcut("cwd", &process.working_folder), shortcut("exe", &process.program), link("root", "/")];
-        files.into_iter().chain(places).chain([subfolder("fd")])
+        files
+            .into_iter()
+            .chain(places)
+            .chain([subfolder("fd"), ("comm".into(), Entry::Text(Text::Name(Task { pid, tid })))])
     };
     match names {
         [] => own(pid).chain([subfolder("task")]).collect(),

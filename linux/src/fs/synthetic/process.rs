@@ -17,10 +17,9 @@ use crate::user::Ids;
 
 type Writer = fn(&mut Call, Task) -> Reply<Vec<u8>>;
 
-pub const FILES: [(&str, Writer); 9] = [
+pub const FILES: [(&str, Writer); 8] = [
     ("auxv", |call, task| Ok(call.abi.encoding().integers(call.abi.word(), &memory_of(call, task)?.start.auxiliary))),
     ("cmdline", |call, task| contents(call, task, |memory| memory.start.arguments.clone())),
-    ("comm", |call, task| Ok((name(call, task) + "\n").into())),
     ("environ", |call, task| contents(call, task, |memory| memory.start.environment.clone())),
     ("maps", maps),
     ("mounts", |_, _| Ok("/dev/root / ext4 rw 0 0\nproc /proc proc rw 0 0\nsysfs /sys sysfs rw 0 0\n".into())),
@@ -64,9 +63,15 @@ fn contents(call: &mut Call, task: Task, part: fn(&AddressSpace) -> Range<u64>) 
     Ok(if is_read { bytes } else { Vec::new() })
 }
 
-fn name(call: &Call, task: Task) -> String {
+pub fn name(call: &Call, task: Task) -> String {
     let name = thread(call, task).and_then(|thread| thread.name.split(|&byte| byte == 0).next());
     String::from_utf8_lossy(name.unwrap_or_default()).into()
+}
+
+pub fn rename(call: &mut Call, task: Task, name: &[u8]) -> Reply<()> {
+    let id = call.kernel.tasks.thread_named(task.tid as i32).ok_or(Errno::SRCH)?;
+    call.kernel.tasks.thread(id).set_name(name);
+    Ok(())
 }
 
 fn state(call: &Call, task: Task) -> &'static str {
