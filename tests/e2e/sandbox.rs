@@ -245,7 +245,8 @@ fn special_files_and_the_hosts_system_give_no_way_out() {
             connect-port PORT -> ECONNREFUSED
             kill PID -> ESRCH
             update /proc/self/mem -> ENOENT
-            write /proc/self/comm -> EACCES
+            write /proc/self/comm -> ok
+            write /proc/self/status -> EACCES
             write /etc/passwd -> EACCES
             stat /etc/resolv.conf -> ENOENT
             mknod device -> EPERM
