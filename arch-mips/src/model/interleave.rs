@@ -13,7 +13,7 @@ use super::ledger::Charge;
 use super::lookup::{Fingerprint, Lookup, Prepared};
 use super::memory::Found;
 use super::pipeline::{Pipeline, Thread};
-use super::policy::PolicyManager;
+use super::policy::{PolicyManager, contexts_in};
 use super::timed_path::{count_misses, misprediction_lane};
 use super::timing::{Timed, Timing};
 use super::units::{Finding, Units};
@@ -38,7 +38,7 @@ pub struct Context {
     /// Records that have been timed and rewritten, then from `record` on those that have not.
     words: Vec<u64>,
     record: usize,
-    /// The next instruction of that record.
+    /// The next instruction of that record. This and the next field rest while [`Contexts::advance`] runs.
     step: usize,
     /// That instruction has been fetched.
     has_fetched: bool,
@@ -86,40 +86,53 @@ impl Context {
         charges.push(charge);
     }
 
-    /// The instructions that are left of the record, or of the next that has any. None if the queue is empty.
+    /// Starts the next record that has any instructions, and gives them. None if the queue is empty.
     #[inline(always)]
-    fn next_ops<'a>(&mut self, shared: &mut Shared<'a>) -> &'a [Timed] {
+    fn start_record<'a>(&mut self, shared: &mut Shared<'a>) -> &'a [Timed] {
         while !self.is_empty() {
             let path = self.path(shared);
-            if self.step < path.timed.ops.len() {
-                if self.step == 0 && !self.has_fetched {
-                    self.is_plain = shared.lookup.hits_quickly(path, &self.words[self.record + 1..], self.offset);
-                }
-                return &path.timed.ops[self.step..];
+            if !path.timed.ops.is_empty() {
+                self.is_plain = shared.lookup.hits_quickly(path, &self.words[self.record + 1..], self.offset);
+                return &path.timed.ops;
             }
             self.finish_record(shared, path);
         }
         &[]
     }
 
-    /// Fetches the next instruction, and says when it has its inputs.
+    /// Gives the instructions that are left of the record, with the first fetched.
+    fn resume<'a>(&mut self, shared: &mut Shared<'a>, units: &mut Units) -> &'a [Timed] {
+        let is_open = self.has_fetched || self.step > 0;
+        let ops = if is_open { &self.path(shared).timed.ops[self.step..] } else { self.start_record(shared) };
+        if let Some(op) = ops.first().filter(|_| !self.has_fetched) {
+            self.fetch(shared, units, op);
+        }
+        ops
+    }
+
+    /// Notes which instruction has been fetched, if any.
+    fn rest_at(&mut self, op: Option<&Timed>) {
+        (self.step, self.has_fetched) = op.map_or((0, false), |op| (op.step.into(), true));
+    }
+
     #[inline(always)]
-    fn fetch(&mut self, shared: &mut Shared, units: &mut Units, op: &Timed) -> u64 {
-        let found = if self.is_plain { Found::empty() } else { self.look_up_fetch(shared) };
-        self.pipeline.fetch(shared.timing, units, op, found);
-        self.has_fetched = true;
-        self.pipeline.ready_at(op)
+    fn fetch(&mut self, shared: &mut Shared, units: &mut Units, op: &Timed) {
+        if self.is_plain {
+            self.pipeline.fetch(shared.timing, units, op, Found::empty());
+        } else {
+            self.fetch_slowly(shared, units, op);
+        }
     }
 
     #[inline(never)]
-    fn look_up_fetch(&mut self, shared: &mut Shared) -> Found {
-        let step = &self.path(shared).path.block.steps[self.step];
+    fn fetch_slowly(&mut self, shared: &mut Shared, units: &mut Units, op: &Timed) {
+        let step = &self.path(shared).path.block.steps[usize::from(op.step)];
         shared.lookup.offset = self.offset;
-        let found = shared.lookup.fetch(step, self.step == 0, &mut self.fetched_to);
+        let found = shared.lookup.fetch(step, op.step == 0, &mut self.fetched_to);
         count_misses(shared.timing, None, found, &mut |lane, count| {
             Self::charge(&mut self.charges, &mut self.fingerprint, (step.id, lane, count));
         });
-        found
+        self.pipeline.fetch(shared.timing, units, op, found);
     }
 
     #[inline(always)]
@@ -136,25 +149,14 @@ impl Context {
         }
         let variant = shared.variants.interleaved(header.path(), &path.path, self.fingerprint, &self.charges);
         words[0] = Header::new(PathId(variant), header.words()).0;
-        (self.record, self.step) = (self.record + header.words(), 0);
+        self.record += header.words();
         self.charges.clear();
         self.fingerprint = Fingerprint::NONE;
     }
 
-    /// Issues `op`, the instruction that has been fetched. `at_once` if it is ready for the next cycle.
-    #[inline(always)]
-    fn issue(&mut self, shared: &mut Shared, units: &mut Units, op: &Timed, at_once: bool) {
-        if at_once && op.is_simple && (self.is_plain || op.operands == 0) {
-            self.pipeline.issue_at_once(shared.timing, units, op);
-        } else {
-            self.issue_slowly(shared, units, op);
-        }
-        (self.step, self.has_fetched) = (self.step + 1, false);
-    }
-
     #[inline(never)]
     fn issue_slowly(&mut self, shared: &mut Shared, units: &mut Units, op: &Timed) {
-        let step = &self.path(shared).path.block.steps[self.step];
+        let step = &self.path(shared).path.block.steps[usize::from(op.step)];
         let mut charge = |lane, count| Self::charge(&mut self.charges, &mut self.fingerprint, (step.id, lane, count));
         let mut findings = [Finding { kind: op.access, found: Found::empty(), detail: 0 }; 16];
         let mut count = usize::from(op.operands);
@@ -225,37 +227,50 @@ impl Contexts {
     #[inline(always)]
     pub fn advance(&mut self, shared: &mut Shared, running: u32, awaited: u32) -> usize {
         const NEVER: u64 = u64::MAX;
-        let units = self.units.as_mut().expect("the contexts are interleaved");
-        let (mut ready_at, mut ops) = ([NEVER; MOST_CONTEXTS], [&[][..]; MOST_CONTEXTS]);
-        for (index, context) in self.contexts.iter_mut().enumerate().filter(|(index, _)| running >> index & 1 != 0) {
-            ops[index] = context.next_ops(shared);
+        let (units, contexts) = (self.units.as_mut().expect("the contexts are interleaved"), &mut self.contexts[..]);
+        let (mut ready_at, mut ops) = ([NEVER; 16], [&[][..]; 16]);
+        for index in contexts_in(running) {
+            ops[index] = contexts[index].resume(shared, units);
+            contexts[index].rest_at(ops[index].first());
             match ops[index].first() {
-                Some(op) if context.has_fetched => ready_at[index] = context.pipeline.ready_at(op),
-                Some(op) => ready_at[index] = context.fetch(shared, units, op),
+                Some(op) => ready_at[index] = contexts[index].pipeline.ready_no_sooner_than(op),
                 None if awaited >> index & 1 != 0 => return index,
                 None => {}
             }
         }
         let mut cycle = units.now + 1;
-        loop {
+        let dry = loop {
             let Some(index) = self.manager.choose(running, |index| ready_at[index] <= cycle) else {
-                cycle = ready_at.into_iter().fold(NEVER, u64::min);
+                cycle = contexts_in(running).map(|index| ready_at[index]).fold(NEVER, u64::min);
                 continue;
             };
-            let context = &mut self.contexts[index];
+            let context = &mut contexts[index];
             let [op, rest @ ..] = ops[index] else { unreachable!("a context that is ready has an instruction") };
-            if !op.is_simple && units.free_at(op.unit).0 > cycle {
-                ready_at[index] = units.free_at(op.unit).0;
-                continue;
+            if op.is_simple && cycle == units.now + 1 && (context.is_plain || op.operands == 0) {
+                context.pipeline.issue_at_once(shared.timing, units, op);
+            } else {
+                ready_at[index] = context.pipeline.ready_at(units, op);
+                if ready_at[index] > cycle {
+                    continue;
+                }
+                context.issue_slowly(shared, units, op);
             }
-            context.issue(shared, units, op, cycle == units.now + 1);
             cycle = units.now + 1;
-            ops[index] = if rest.is_empty() { context.next_ops(shared) } else { rest };
+            ops[index] = rest;
+            if rest.is_empty() {
+                context.finish_record(shared, context.path(shared));
+                ops[index] = context.start_record(shared);
+            }
             match ops[index].first() {
-                Some(op) => ready_at[index] = context.fetch(shared, units, op),
-                None if awaited >> index & 1 != 0 => return index,
+                Some(op) => {
+                    context.fetch(shared, units, op);
+                    ready_at[index] = context.pipeline.ready_no_sooner_than(op);
+                }
+                None if awaited >> index & 1 != 0 => break index,
                 None => ready_at[index] = NEVER,
             }
-        }
+        };
+        contexts_in(running).for_each(|index| contexts[index].rest_at(ops[index].first()));
+        dry
     }
 }

@@ -104,12 +104,19 @@ impl Thread {
         }
     }
 
-    /// In order: when the instruction that has been fetched has its inputs. Its unit may be free only later.
+    /// In order: when the instruction that has been fetched can issue if it is simple, and a bound if it is not.
     #[inline(always)]
-    pub fn ready_at(&self, op: &Timed) -> u64 {
+    pub fn ready_no_sooner_than(&self, op: &Timed) -> u64 {
+        let [first, second] = op.main_inputs.map(|input| self.ready[input.index()]);
+        first.max(second + u64::from(op.has_address)).max(self.fetched.max(self.dispatched + 1))
+    }
+
+    /// In order: when it has all its inputs and its unit.
+    #[inline(always)]
+    pub fn ready_at(&self, units: &Units, op: &Timed) -> u64 {
         let inputs = op.inputs.iter().fold(self.fetched, |cycle, input| cycle.max(self.ready[input.index()]));
         let address = op.address.iter().fold(self.dispatched, |cycle, input| cycle.max(self.ready[input.index()]));
-        inputs.max(address + 1)
+        inputs.max(address + 1).max(units.free_at(op.unit).0)
     }
 
     /// Issues the instruction that has been fetched, and reports the cycles that it adds by cause.
@@ -176,10 +183,14 @@ impl Thread {
             dispatched = if stops_core { dispatched } else { (dispatch, dispatch == self.dispatched) };
         }
         units.occupy(timing, op.unit, issued, result.0);
+        if let Some(chain) = op.result.chained() {
+            let latency = op.chain_latency.map_or(result.0, u64::from);
+            (self.ready[chain.index()], self.blame[chain.index()]) = (issued + latency, result.1);
+        }
         self.finish(timing, units, op, (issued, dispatched), result);
     }
 
-    /// The same in order, for an instruction that needs no unit, finds plain hits and is ready for the next cycle.
+    /// The same in order, for a simple instruction that finds plain hits and is ready for the next cycle.
     #[inline(always)]
     pub fn issue_at_once(&mut self, timing: &Timing, units: &mut Units, op: &Timed) {
         let issued = units.now + 1;
@@ -199,10 +210,6 @@ impl Thread {
         (self.dispatched, self.dispatch_full) = dispatched;
         (self.ready[op.result.index()], self.blame[op.result.index()]) = (issued + latency, blame);
         self.ready[Reg::NONE.index()] = 0;
-        if let Some(chain) = op.result.chained() {
-            let latency = op.chain_latency.map_or(latency, u64::from);
-            (self.ready[chain.index()], self.blame[chain.index()]) = (issued + latency, blame);
-        }
         self.fetched = self.fetched.max(self.dispatched - timing.fetch_lead - 1);
         (self.branch_fetched, self.branch_issued) =
             select_unpredictable(op.is_branch, (self.fetched, issued), (self.branch_fetched, self.branch_issued));

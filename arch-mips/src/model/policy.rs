@@ -63,7 +63,7 @@ impl PolicyManager {
 }
 
 #[inline(always)]
-fn contexts_in(mut set: u32) -> impl Iterator<Item = usize> {
+pub fn contexts_in(mut set: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
         set &= set.wrapping_sub(1);

@@ -22,9 +22,9 @@ pub struct TimedPath {
 
 impl TimedPath {
     pub fn new(decoder: MipsDecoder, timing: &Timing, path: &Path) -> Self {
-        let ops = path.steps().iter().map(|step| {
+        let ops = path.steps().iter().zip(0..=u8::MAX).map(|(step, index)| {
             let op = decoder.op(&step.bytes, step.compressed);
-            timing.time(&op, step, is_fixed_up(path, &op))
+            Timed { step: index, ..timing.time(&op, step, is_fixed_up(path, &op)) }
         });
         let site = &path.block.exit_site;
         let taken = path.exit.transfer != Transfer::Next;

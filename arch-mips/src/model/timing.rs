@@ -47,7 +47,12 @@ pub struct Timed {
     pub first_operand: u8,
     pub operands: u8,
     pub access: OperandKind,
-    /// It needs no unit, and has at most one operand.
+    /// Its place in the path.
+    pub step: u8,
+    /// Two of its inputs. The second is for its address, if it has one.
+    pub main_inputs: [Reg; 2],
+    pub has_address: bool,
+    /// It has no other inputs and at most one operand, and needs no unit or accumulator.
     pub is_simple: bool,
 }
 
@@ -124,8 +129,16 @@ impl Timing {
         }
         let chains =
             matches!(op.class, Class::MultiplyWide | Class::MultiplyAdd | Class::DspMac | Class::DspSaturatingMac);
+        let inputs = op.inputs.map(|input| if chains { input.chained().unwrap_or(input) } else { input });
+        let [mut data, mut address] =
+            [&inputs[..], &op.address].map(|inputs| inputs.iter().copied().filter(|&input| input != Reg::NONE));
+        let (first, base) = (data.next(), address.next());
+        let main_inputs = [first, base.or_else(|| data.next())].map(Option::unwrap_or_default);
         Timed {
-            inputs: op.inputs.map(|input| if chains { input.chained().unwrap_or(input) } else { input }),
+            inputs,
+            main_inputs,
+            has_address: base.is_some(),
+            step: 0,
             address: op.address,
             result: op.result,
             latency,
@@ -134,7 +147,7 @@ impl Timing {
             unit,
             is_branch: op.branch.is_some(),
             first_operand: 0,
-            is_simple: unit == Unit::None,
+            is_simple: unit == Unit::None && op.result.chained().is_none() && data.chain(address).next().is_none(),
             operands: 0,
             access: OperandKind::Load,
             second_pipe: op.class.accesses_memory() || matches!(op.class, Class::Control | Class::ConditionalMove),
