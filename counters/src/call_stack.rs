@@ -108,6 +108,7 @@ struct Frame {
     return_address: u64,
     stack_pointer: u64,
     caller: Position,
+    site: InstructionId,
 }
 
 /// A transfer that has left its path and not yet arrived.
@@ -228,7 +229,12 @@ impl CallStack {
                 if to.is_entry || to.function != from.function {
                     if self.frames.len() < DEPTH_LIMIT {
                         let return_address = from.return_address();
-                        self.frames.push(Frame { return_address, stack_pointer, caller: self.position });
+                        self.frames.push(Frame {
+                            return_address,
+                            stack_pointer,
+                            caller: self.position,
+                            site: from.site,
+                        });
                     }
                     let key = CallKey { from: self.position.context, site: from.site, callee: to.function };
                     self.enter(&mut calls.tree, key, &from.last_edge, 1);
@@ -303,9 +309,15 @@ impl CallStack {
         let link = &self.departure.link;
         let pending = (link.transfer.is_call() || link.transfer.is_indirect()).then_some(link.site);
         let positions = std::iter::once(&self.position).chain(self.frames.iter().rev().map(|frame| &frame.caller));
+        let calls = self.frames.iter().rev().map(|frame| Some(frame.site)).chain([None]);
         // A transfer that has not arrived yet says where the thread is going; a return leaves the innermost call.
-        let keys =
-            positions.skip((link.transfer == Transfer::Return).into()).map(|position| tree.edge(position.edge).key);
-        pending.into_iter().chain(keys.filter(|key| !tree.is_root(key.from)).map(|key| key.site)).collect()
+        let sites =
+            positions.zip(calls).skip((link.transfer == Transfer::Return).into()).flat_map(|(position, call)| {
+                let key = tree.edge(position.edge).key;
+                // After a tail call, the way into the function is not the call that made the frame.
+                let way_in = (!tree.is_root(key.from)).then_some(key.site);
+                way_in.into_iter().chain(call.filter(|&call| Some(call) != way_in))
+            });
+        pending.into_iter().chain(sites).collect()
     }
 }

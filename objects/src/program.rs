@@ -141,7 +141,7 @@ impl Segment {
             load.p_offset
         };
         if offset % PAGE_SIZE != address % PAGE_SIZE {
-            return refuse("is not at the same place in a page as in the file");
+            return refuse("is not at the same place in a page as in the file, as when it is linked with -N or -n");
         }
         Ok(Self {
             address,

@@ -151,7 +151,6 @@ fn perf_stat_prints_what_the_database_holds() {
     let program = bench.build(Isa::Mipsel, "contexts.c", &["-static", "-pthread"]);
     let [root, perf, program] =
         [root.clone(), root.join("usr/bin/perf"), program].map(|path| path.display().to_string());
-    let object = program.rsplit('/').next().unwrap();
     // With two counters the three events take turns, and perf scales each count by its time.
     for (counters, tolerance) in [("--set=pmu.counters=4", 0.0), ("--set=pmu.counters=2", 0.05)] {
         let words = ["stat", "-x,", "-e", "cycles,instructions,r2d", &program, "spin", "1"];
@@ -160,7 +159,7 @@ fn perf_stat_prints_what_the_database_holds() {
         for (line, event) in run.stderr.lines().zip(["cycles", "instructions", "cycles_load_use"]) {
             let printed: f64 = line.split(',').next().unwrap().parse().expect(line);
             // perf counts from the exec, and before it the process ran perf's own code.
-            let from = format!("FROM function_events WHERE run_id = ?1 AND event = '{event}' AND object = '{object}'");
+            let from = format!("FROM function_events WHERE run_id = ?1 AND event = '{event}' AND object = '{program}'");
             let stored = run.value::<i64>(&format!("SELECT sum(self) {from}")) as f64;
             assert!((printed / stored - 1.0).abs() <= tolerance, "{counters} {event}: {printed} for {stored}");
         }

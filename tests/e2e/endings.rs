@@ -35,6 +35,8 @@ fn a_crash_names_the_signal_the_address_and_the_stack() {
             assert_ends(&run, "signaled", code, &[start, &["from outer", "from main"]].concat());
             assert_eq!(run.calls()["outer>inner"], 1);
         }
+        let run = bench.try_run(&[], &program, &["tail call"]);
+        assert_ends(&run, "signaled", 139, &["in inner", "from relay", "from outer", "from main"]);
     }
 }
 

@@ -24,6 +24,8 @@ NOINLINE int inner(char how) {
     }
 }
 
-NOINLINE int outer(char how) { return inner(how) + 1; }
+NOINLINE int relay(void) { return inner('s'); }
+
+NOINLINE int outer(char how) { return (how == 't' ? relay() : inner(how)) + 1; }
 
 int main(int argc, char **argv) { return outer(argv[argc - 1][0]) + 1; }

@@ -238,9 +238,9 @@ impl Contexts {
                 None => {}
             }
         }
-        let mut cycle = units.now + 1;
+        let (mut cycle, mut turn) = (units.now + 1, self.manager.turn);
         let dry = loop {
-            let Some(index) = self.manager.choose(running, |index| ready_at[index] <= cycle) else {
+            let Some(index) = self.manager.choose(&mut turn, running, |index| ready_at[index] <= cycle) else {
                 cycle = contexts_in(running).map(|index| ready_at[index]).fold(NEVER, u64::min);
                 continue;
             };
@@ -271,6 +271,7 @@ impl Contexts {
             }
         };
         contexts_in(running).for_each(|index| contexts[index].rest_at(ops[index].first()));
+        self.manager.turn = turn;
         dry
     }
 }

@@ -12,13 +12,16 @@ const ROTATION: [[u8; GROUPS]; 15] = [
     [3, 2, 1, 0], [1, 3, 0, 2], [3, 2, 1, 0], [2, 3, 0, 1], [3, 1, 2, 0],
 ];
 
-/// Sets of contexts are bit masks.
 pub struct PolicyManager {
     pub policy: Policy,
-    /// The contexts in each group.
+    pub turn: Turn,
+    groups: Groups,
+}
+
+/// Sets of contexts are bit masks.
+struct Groups {
     members: [u32; GROUPS],
-    /// For each group, the contexts after the one that issued last.
-    turns: [u32; GROUPS],
+    turns: [Turn; GROUPS],
     step: usize,
     /// How many have issued in this step.
     issued: u32,
@@ -26,23 +29,33 @@ pub struct PolicyManager {
 
 impl PolicyManager {
     pub fn new(policy: Policy) -> Self {
-        Self { policy, members: [u32::MAX, 0, 0, 0], turns: [u32::MAX; GROUPS], step: 0, issued: 0 }
+        let turn = Turn(u32::MAX);
+        let groups = Groups { members: [u32::MAX, 0, 0, 0], turns: [turn; GROUPS], step: 0, issued: 0 };
+        Self { policy, turn, groups }
     }
 
     pub fn set_group(&mut self, context: usize, group: u8) {
-        self.members.iter_mut().for_each(|members| *members &= !(1 << context));
-        self.members[usize::from(group) % GROUPS] |= 1 << context;
+        self.groups.members.iter_mut().for_each(|members| *members &= !(1 << context));
+        self.groups.members[usize::from(group) % GROUPS] |= 1 << context;
     }
 
-    /// Picks one of the contexts in `running` that is ready, if any is.
+    /// Picks one of the contexts in `running` that is ready, if any is. `turn` is a copy of [`Self::turn`], which the
+    /// caller's loop can keep in a register.
     #[inline(always)]
-    pub fn choose(&mut self, running: u32, is_ready: impl Fn(usize) -> bool) -> Option<usize> {
+    pub fn choose(&mut self, turn: &mut Turn, running: u32, is_ready: impl Fn(usize) -> bool) -> Option<usize> {
         if self.policy == Policy::RoundRobin {
-            return self.take_turn(0, running, is_ready);
+            return turn.take(running, is_ready);
         }
         let ready =
             contexts_in(running).filter(|&context| is_ready(context)).fold(0, |ready, context| ready | 1 << context);
-        let order = ROTATION[if self.policy == Policy::Weighted { self.step } else { 0 }];
+        self.groups.choose(self.policy, ready)
+    }
+}
+
+impl Groups {
+    #[inline(never)]
+    fn choose(&mut self, policy: Policy, ready: u32) -> Option<usize> {
+        let order = ROTATION[if policy == Policy::Weighted { self.step } else { 0 }];
         let group = order.into_iter().map(usize::from).find(|&group| self.members[group] & ready != 0)?;
         let candidates = self.members[group] & ready;
         // A step lasts a cycle for each ready context of the group that wins it.
@@ -50,15 +63,21 @@ impl PolicyManager {
         if self.issued >= candidates.count_ones() {
             (self.step, self.issued) = ((self.step + 1) % ROTATION.len(), 0);
         }
-        self.take_turn(group, candidates, |_| true)
+        self.turns[group].take(candidates, |_| true)
     }
+}
 
+/// The contexts after the one that issued last.
+#[derive(Clone, Copy)]
+pub struct Turn(u32);
+
+impl Turn {
     /// Asks one context after another, since the first is usually ready and the host can then run ahead.
     #[inline(always)]
-    fn take_turn(&mut self, group: usize, candidates: u32, is_ready: impl Fn(usize) -> bool) -> Option<usize> {
-        let later = candidates & self.turns[group];
+    fn take(&mut self, candidates: u32, is_ready: impl Fn(usize) -> bool) -> Option<usize> {
+        let later = candidates & self.0;
         let mut in_turn = contexts_in(later | (candidates ^ later) << 16).map(|bit| bit % 16);
-        in_turn.find(|&context| is_ready(context)).inspect(|context| self.turns[group] = u32::MAX << 1 << context)
+        in_turn.find(|&context| is_ready(context)).inspect(|context| self.0 = u32::MAX << 1 << context)
     }
 }
 
@@ -79,7 +98,8 @@ mod tests {
     fn shares(policy: Policy, groups: [u8; 5]) -> [u32; 5] {
         let (mut manager, mut shares) = (PolicyManager::new(policy), [0; 5]);
         groups.into_iter().enumerate().for_each(|(context, group)| manager.set_group(context, group));
-        (0..17 * 100).for_each(|_| shares[manager.choose(0b11111, |_| true).unwrap()] += 1);
+        let mut turn = manager.turn;
+        (0..17 * 100).for_each(|_| shares[manager.choose(&mut turn, 0b11111, |_| true).unwrap()] += 1);
         shares
     }
 

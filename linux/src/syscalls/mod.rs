@@ -121,7 +121,7 @@ fn indirect(call: &mut Call, number: u32) -> Reply {
 }
 
 fn unsupported(call: &mut Call, what: &str) -> Reply {
-    call.notice(format!("pwb does not support {what}, so the program got ENOSYS"));
+    call.notice(format!("{what} is not supported, so the program got ENOSYS"));
     fail(call, Errno::NOSYS)
 }
 

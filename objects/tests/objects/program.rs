@@ -149,7 +149,7 @@ fn refuses_segments_that_cannot_be_mapped() {
     let cases = [
         (MEMSZ, u32::MAX, "ends beyond the address space"),
         (MEMSZ, 1, "is larger in the file than in memory"),
-        (VADDR, 0x1001, "is not at the same place in a page as in the file"),
+        (VADDR, 0x1001, "is not at the same place in a page as in the file, as when it is linked with -N or -n"),
     ];
     for (field, value, fault) in cases {
         let message = refusal(&binary.edited(|bytes| bytes[field..field + 4].copy_from_slice(&value.to_le_bytes())));

@@ -17,6 +17,12 @@ fn quantities_are_grouped_and_ids_are_not() {
 }
 
 #[test]
+fn a_geometric_mean_can_be_taken() {
+    let query = "SELECT round(exp(avg(ln(column1))), 9) AS mean FROM (VALUES (2), (8))";
+    assert_eq!(rows(&bench_with(&demo()), &["sql", query]), [json!({"mean": 4.0})]);
+}
+
+#[test]
 fn a_script_works_as_an_editor_saves_it() {
     let bench = bench_with(&demo());
     let script = "\u{feff}-- the hottest; first\r\nCREATE TEMP VIEW hot AS SELECT * FROM profile WHERE cycles > 200;\r\n\
