@@ -82,6 +82,7 @@ pub fn read_records<'a, Prepared: Linked, const WORDS: usize>(
         while at < stretch_end {
             // SAFETY: `at` lies in `words`.
             let header = Header(unsafe { *at });
+            read_ahead(at);
             let Some(path) = paths.get(header.path().index()) else { break 'records };
             if path.link().function() != from.stays_in() {
                 visitor.books().arrive(from, stack_pointer(at), path.link());
@@ -107,6 +108,7 @@ pub fn rewrite_records<'a, Prepared>(
 ) -> &'a mut [u64] {
     while let Some(header) = words.first().copied().map(Header) {
         let Some(path) = paths.get(header.path().index()) else { break };
+        read_ahead(words.as_ptr());
         let record;
         // SAFETY: as in `read_records`.
         (record, words) = unsafe { words.split_at_mut_unchecked(header.words()) };
@@ -115,6 +117,15 @@ pub fn rewrite_records<'a, Prepared>(
         unsafe { *record.get_unchecked_mut(0) = header.0 };
     }
     words
+}
+
+/// Another core has just written the chunk, and the host's own prefetcher does not look far enough for that.
+#[inline(always)]
+fn read_ahead(record: *const u64) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    const WORDS_AHEAD: usize = 256;
+    // SAFETY: a prefetch takes any address.
+    unsafe { _mm_prefetch(record.wrapping_add(WORDS_AHEAD).cast(), _MM_HINT_T0) };
 }
 
 /// Runs `work` compiled for AVX2 and BMI2 if the host has them. The loops gain from wider additions and freer shifts.

@@ -109,6 +109,9 @@ impl Feed {
         worker.in_flight += 1;
         worker.collect(CHUNKS_IN_FLIGHT);
         self.chunk = worker.spare.pop().unwrap_or_else(|| empty_chunk(self.pacing));
+        // Taking the lines back from the other core in bulk is quicker than the engine's doing it store by store.
+        self.chunk.buffer[..self.chunk.len].fill(0);
+        self.chunk.clear();
         self.room = self.pacing.chunk_instructions as i64;
     }
 
@@ -218,7 +221,6 @@ impl Worker {
             if let Some(model) = &self.model_here {
                 model.lock().expect(MODEL_FAILED).consume(&mut chunk);
             }
-            chunk.clear();
             self.spare.push(chunk);
             self.in_flight -= 1;
         }
