@@ -12,9 +12,9 @@ use super::lanes::Lane;
 use super::ledger::Charge;
 use super::lookup::{Fingerprint, Lookup, Prepared};
 use super::memory::Found;
-use super::pipeline::{Pipeline, Thread};
+use super::pipeline::{Pipeline, Resolution, Thread};
 use super::policy::{PolicyManager, contexts_in};
-use super::timed_path::{count_misses, misprediction_lane};
+use super::timed_path::count_misses;
 use super::timing::{Timed, Timing};
 use super::units::{Finding, Units};
 use super::variants::Variants;
@@ -139,15 +139,13 @@ impl Context {
     fn finish_record(&mut self, shared: &mut Shared, path: &Prepared) {
         let header = Header(self.words[self.record]);
         let words = &mut self.words[self.record..][..header.words()];
-        if let Some(mut branch) = path.timed.branch {
-            branch.mispredicted = shared.lookup.mispredicts(path, || words[words.len() - 2]);
-            if branch.mispredicted {
-                let charge = (path.path.block.exit_site.id, misprediction_lane(&path.path), 1);
-                Self::charge(&mut self.charges, &mut self.fingerprint, charge);
-            }
-            self.pipeline.resolve(shared.timing, branch);
+        let mut mispredicted = false;
+        if let Some(branch) = path.timed.branch {
+            mispredicted = shared.lookup.mispredicts(path, || words[words.len() - 2]);
+            self.pipeline.resolve(shared.timing, Resolution { mispredicted, ..branch });
         }
-        let variant = shared.variants.interleaved(header.path(), &path.path, self.fingerprint, &self.charges);
+        let run = (header.path(), &path.path, mispredicted);
+        let variant = shared.variants.interleaved(run, self.fingerprint, &self.charges);
         words[0] = Header::new(PathId(variant), header.words()).0;
         self.record += header.words();
         self.charges.clear();

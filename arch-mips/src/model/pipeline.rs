@@ -219,23 +219,19 @@ impl Thread {
     #[inline(always)]
     pub fn resolve(&mut self, timing: &Timing, branch: Resolution) {
         let issued = std::mem::take(&mut self.branch_issued);
-        let (next, cause) = if branch.mispredicted {
-            let penalty = if branch.compressed { timing.mispredict_compressed } else { timing.mispredict };
-            let slot = branch.has_delay_slot && timing.issue_queue == 0;
-            (issued + u64::from(slot) + 1 + penalty, Lane::Mispredict)
-        } else if branch.taken {
-            (self.branch_fetched + timing.taken_branch, Lane::Fetch)
-        } else if branch.slot_cancelled {
-            (self.dispatched + 2, Lane::Fetch)
-        } else {
-            return;
-        };
-        if branch.mispredicted || branch.taken {
-            (self.fetched, self.redirected) = (next.max(self.fetched + 1), true);
-        }
-        if next > self.dispatched {
-            (self.dispatched, self.dispatch_full, self.delay) = (next - 1, true, cause);
-        }
+        let penalty = if branch.compressed { timing.mispredict_compressed } else { timing.mispredict };
+        let slot = branch.has_delay_slot & (timing.issue_queue == 0);
+        // The host cannot predict the guest's branches, so nothing here branches on them.
+        let not_taken = select_unpredictable(branch.slot_cancelled, self.dispatched + 2, 0);
+        let predicted = select_unpredictable(branch.taken, self.branch_fetched + timing.taken_branch, not_taken);
+        let next = select_unpredictable(branch.mispredicted, issued + u64::from(slot) + 1 + penalty, predicted);
+        let cause = select_unpredictable(branch.mispredicted, Lane::Mispredict, Lane::Fetch);
+        let (redirects, delays) = (branch.mispredicted | branch.taken, next > self.dispatched);
+        self.fetched = select_unpredictable(redirects, next.max(self.fetched + 1), self.fetched);
+        self.redirected |= redirects;
+        self.dispatched = self.dispatched.max(next.saturating_sub(1));
+        self.dispatch_full |= delays;
+        self.delay = select_unpredictable(delays, cause, self.delay);
     }
 }
 
