@@ -204,6 +204,7 @@ impl Job {
         }
         let alias = built.as_ref().map(|built| built.guest_path.clone());
         let system = if is_bare_metal {
+            self.refuse_linux_options()?;
             if built.is_none() {
                 run.inputs.push(compile::hash(&program)?);
             }
@@ -259,6 +260,21 @@ impl Job {
         let elf = Program::parse(&bytes).with_context(name)?;
         let files = self.symbols.iter().map(|choice| pwb_objects::symbol_files(choice, &bytes, program));
         Ok((elf, files.collect::<Result<Vec<_>, _>>()?.concat()))
+    }
+
+    fn refuse_linux_options(&self) -> anyhow::Result<()> {
+        let options = [
+            ("--root", self.root.is_some()),
+            ("--env", !self.env.is_empty()),
+            ("--inherit-env", self.inherit_env),
+            ("--cpus", self.cpus.is_some()),
+            ("--allow-write", !self.allow_write.is_empty()),
+            ("--strace", self.strace),
+        ];
+        match options.into_iter().find(|(_, is_given)| *is_given) {
+            Some((option, _)) => anyhow::bail!("{option} is for Linux programs, and this one is for bare metal"),
+            None => Ok(()),
+        }
     }
 
     /// A bare name is a file in the working folder, or else a command on the PATH.

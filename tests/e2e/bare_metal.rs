@@ -137,6 +137,7 @@ fn what_cannot_go_on_is_named() {
     let no_stack = bench.write("stack.c", r#"int main(void) { __asm__("lui $sp, 0x7000; sw $0, ($sp)"); }"#);
     check(bench.try_run(&["--bare-metal", "--max-instructions=100000"], no_stack, &[]), 139, "from main ");
     check(bench.try_run(&["--bare-metal", "--arch=x86"], &source, &[]), 125, "needs a MIPS core");
+    check(bench.try_run(&["--bare-metal", "--strace"], &source, &[]), 125, "--strace is for Linux programs");
 }
 
 #[test]
