@@ -9,6 +9,7 @@ mod emulate;
 mod events;
 mod model;
 mod monitor;
+mod segments;
 mod unaligned;
 
 pub use abi::abi;

@@ -26,5 +26,6 @@ mod tables;
 pub use catalog::{Catalog, Place};
 pub use dependencies::Dependencies;
 pub use error::ProgramError;
+pub use mips::Word as MipsWord;
 pub use program::{HeaderTable, Program, Segment};
 pub use symbol_file::{SymbolsError, symbol_files};

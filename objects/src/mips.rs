@@ -1,4 +1,4 @@
-//! As much of the MIPS32 encoding as it takes to recognise stubs and function boundaries.
+//! The fields of a MIPS32 instruction, and as much of the encoding as it takes to recognise stubs and function boundaries.
 
 // Registers.
 pub const T9: u32 = 25;
@@ -20,7 +20,7 @@ const ADDIU_SP_SP: u32 = 0x27bd;
 
 pub const ADDU_GP_GP_T9: u32 = 0x0399_e021;
 
-/// An instruction.
+/// A MIPS32 instruction.
 #[derive(Clone, Copy)]
 pub struct Word(pub u32);
 
@@ -39,37 +39,52 @@ pub enum Flow {
 }
 
 impl Word {
+    /// Bits 31 to 26.
     pub fn opcode(self) -> u32 {
         self.0 >> 26
     }
 
+    /// Bits 25 to 21.
     pub fn rs(self) -> u32 {
         self.0 >> 21 & 31
     }
 
+    /// Bits 20 to 16.
     pub fn rt(self) -> u32 {
         self.0 >> 16 & 31
     }
 
-    fn function(self) -> u32 {
+    /// Bits 15 to 11.
+    pub fn rd(self) -> u32 {
+        self.0 >> 11 & 31
+    }
+
+    /// Bits 10 to 6.
+    pub fn sa(self) -> u32 {
+        self.0 >> 6 & 31
+    }
+
+    /// Bits 5 to 0.
+    pub fn function(self) -> u32 {
         self.0 & 63
     }
 
+    /// The lower half, with its sign.
     pub fn immediate(self) -> i32 {
         (self.0 as i16).into()
     }
 
     /// The opcode with the first two registers.
-    pub fn upper(self) -> u32 {
+    pub(crate) fn upper(self) -> u32 {
         self.0 >> 16
     }
 
     /// The value that this `lui` and the signed offset of `low` make up.
-    pub fn with_low(self, low: Self) -> u32 {
+    pub(crate) fn with_low(self, low: Self) -> u32 {
         (self.0 << 16).wrapping_add_signed(low.immediate())
     }
 
-    pub fn flow(self, address: u64) -> Flow {
+    pub(crate) fn flow(self, address: u64) -> Flow {
         let relative = address.wrapping_add_signed(4 + 4 * i64::from(self.immediate()));
         let absolute = address.wrapping_add(4) & !0x0fff_ffff | u64::from(self.0 & 0x03ff_ffff) << 2;
         match (self.opcode(), self.rs(), self.rt()) {
@@ -88,12 +103,12 @@ impl Word {
     }
 
     /// By how much this moves the stack pointer.
-    pub fn stack_change(self) -> Option<i32> {
+    pub(crate) fn stack_change(self) -> Option<i32> {
         (self.upper() == ADDIU_SP_SP).then(|| self.immediate())
     }
 
     /// Whether this treats `ra` as an address to compute with or load from.
-    pub fn computes_with_ra(self) -> bool {
+    pub(crate) fn computes_with_ra(self) -> bool {
         match self.opcode() {
             0 => self.function() == 0x21 && self.rs().min(self.rt()) != 0 && self.rs().max(self.rt()) == RA,
             ADDIU | LW => self.rs() == RA,

@@ -3,8 +3,9 @@
 use pwb_emu::{BadAccess, Machine, Protection, Register};
 
 use super::state::*;
-use super::{Board, Done, Upset, memory};
+use super::{Board, Done, Upset};
 use crate::cp0::name::{BAD_VADDR, EBASE, EPC, ERROR_EPC, INT_CTL};
+use crate::segments::is_unmapped;
 
 // The host's signals, which give a run that cannot go on the exit status that it would have under Linux.
 const SIGILL: i32 = 4;
@@ -101,7 +102,7 @@ impl Exception {
     }
 
     pub fn of_access(BadAccess { address, needed, .. }: BadAccess) -> Self {
-        let code = match (memory::is_unmapped(address), needed) {
+        let code = match (is_unmapped(address), needed) {
             (true, Protection::EXECUTE) => Code::BusFetch,
             (true, _) => Code::BusData,
             (false, Protection::WRITE) => Code::TlbStore,

@@ -9,19 +9,10 @@ use pwb_linux::StartError;
 use pwb_objects::{Program, Segment};
 
 use super::Firmware;
-
-const KSEG0: u64 = 0x8000_0000;
-const KSEG1: u64 = 0xa000_0000;
-const KSEG2: u64 = 0xc000_0000;
-const SEGMENT_SIZE: u64 = KSEG1 - KSEG0;
+use crate::segments::{KSEG0, KSEG1, SEGMENT_SIZE, is_unmapped};
 
 /// The physical addresses of the RAM, and of the memory that holds the reset vector.
 const BANKS: [Range<u64>; 2] = [0..0x1000_0000, 0x1fc0_0000..0x2000_0000];
-
-/// Whether an address is in kseg0 or kseg1, which need no TLB.
-pub fn is_unmapped(address: u64) -> bool {
-    (KSEG0..KSEG2).contains(&address)
-}
 
 fn without_segment(address: u64) -> u64 {
     if is_unmapped(address) { address % SEGMENT_SIZE } else { address }

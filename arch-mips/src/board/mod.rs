@@ -32,6 +32,7 @@ use self::state::{Tc, Vpe};
 use crate::cores;
 use crate::cp0::Cp0;
 use crate::decode::MipsDecoder;
+use crate::segments::is_unmapped;
 
 /// A program for the board.
 pub struct Firmware {
@@ -87,7 +88,7 @@ impl Arch for Deferring {
 impl Board {
     /// Whether a program is meant for the board, because it starts where only a kernel can run.
     pub fn suits(program: &Program) -> bool {
-        program.isa.is_mips() && !program.position_independent && memory::is_unmapped(program.entry)
+        program.isa.is_mips() && !program.position_independent && is_unmapped(program.entry)
     }
 
     /// Makes a processor leave to the board what Unicorn cannot do.

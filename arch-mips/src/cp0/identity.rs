@@ -2,6 +2,7 @@
 
 use pwb_counters::cache::Geometry;
 use pwb_counters::settings::Settings;
+use pwb_emu::PAGE_SIZE;
 
 /// The design that a core is built from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +36,6 @@ impl Family {
 
 /// Another Config register follows.
 const MORE: u32 = 1 << 31;
-const PAGE_SIZE: u64 = 4096;
 
 /// Each cache with the select of the Config register that describes it.
 const CACHES: [(&str, usize); 3] = [("icache", 1), ("dcache", 1), ("l2", 2)];

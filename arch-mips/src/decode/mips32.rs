@@ -3,51 +3,18 @@
 use pwb_counters::trace::Transfer::{Call, Jump};
 use pwb_emu::arch::Condition::{self, Always, Likely, Tested};
 
+use super::Word;
 use super::op::Class::{self, *};
 use super::op::{Op, Reg};
 
 const NONE: Reg = Reg::NONE;
 
-/// An instruction word and its fields.
-#[derive(Clone, Copy)]
-pub struct Word(pub u32);
-
-impl Word {
-    pub fn opcode(self) -> u32 {
-        self.0 >> 26
-    }
-
-    pub fn rs(self) -> u32 {
-        self.0 >> 21 & 31
-    }
-
-    pub fn rt(self) -> u32 {
-        self.0 >> 16 & 31
-    }
-
-    pub fn rd(self) -> u32 {
-        self.0 >> 11 & 31
-    }
-
-    pub fn sa(self) -> u32 {
-        self.0 >> 6 & 31
-    }
-
-    pub fn function(self) -> u32 {
-        self.0 & 63
-    }
-
-    pub fn immediate(self) -> i32 {
-        i32::from(self.0 as i16)
-    }
-
-    fn registers(self) -> [Reg; 3] {
-        [self.rs(), self.rt(), self.rd()].map(Reg::general)
-    }
+fn registers(word: Word) -> [Reg; 3] {
+    [word.rs(), word.rt(), word.rd()].map(Reg::general)
 }
 
 pub fn decode(word: Word) -> Op {
-    let [rs, rt, _] = word.registers();
+    let [rs, rt, _] = registers(word);
     let ft = Reg::float(word.rt());
     match word.opcode() {
         0 => special(word),
@@ -101,7 +68,7 @@ fn compare_and_branch(inputs: [Reg; 2], taken_if_equal: bool, likely: bool) -> O
 }
 
 fn register_immediate(word: Word) -> Op {
-    let [rs, ..] = word.registers();
+    let [rs, ..] = registers(word);
     let (taken_if_zero, likely) = (word.rt() & 1 != 0, word.rt() & 2 != 0);
     match word.rt() {
         0..=3 => compare_and_branch([rs, NONE], taken_if_zero, likely),
@@ -117,7 +84,7 @@ fn register_immediate(word: Word) -> Op {
 }
 
 fn special(word: Word) -> Op {
-    let [rs, rt, rd] = word.registers();
+    let [rs, rt, rd] = registers(word);
     match word.function() {
         0 if word.sa() <= 8 => Op::new(Logic, rd, [rt]),
         0 | 2 | 3 => Op::new(Arithmetic, rd, [rt]),
@@ -140,7 +107,7 @@ fn special(word: Word) -> Op {
 }
 
 fn special2(word: Word) -> Op {
-    let [rs, rt, rd] = word.registers();
+    let [rs, rt, rd] = registers(word);
     let accumulator = Reg::accumulator(word.rd());
     match word.function() {
         0 | 1 | 4 | 5 => Op::new(MultiplyAdd, accumulator, [rs, rt, accumulator]),
@@ -151,7 +118,7 @@ fn special2(word: Word) -> Op {
 }
 
 fn special3(word: Word) -> Op {
-    let [rs, rt, rd] = word.registers();
+    let [rs, rt, rd] = registers(word);
     match word.function() {
         0 => Op::new(Arithmetic, rt, [rs]),
         4 => Op::new(Arithmetic, rt, [rs, rt]),
@@ -168,7 +135,7 @@ fn special3(word: Word) -> Op {
 
 /// The function field picks a group of DSP instructions, and `sa` one of the group.
 fn dsp(word: Word) -> Op {
-    let [rs, rt, rd] = word.registers();
+    let [rs, rt, rd] = registers(word);
     let accumulator = Reg::accumulator(word.rd());
     let class = |saturates| if saturates { DspSaturating } else { DspAlu };
     match (word.function(), word.sa()) {
@@ -222,7 +189,7 @@ fn float(word: Word) -> Op {
 }
 
 fn float_indexed(word: Word) -> Op {
-    let [base, index, _] = word.registers();
+    let [base, index, _] = registers(word);
     let [fr, ft, fs, fd] = [word.rs(), word.rt(), word.rd(), word.sa()].map(Reg::float);
     match word.function() {
         0 | 1 | 5 => Op::new(FloatLoad, fd, []).at(base, index),

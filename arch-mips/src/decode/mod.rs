@@ -12,8 +12,8 @@ use capstone::{Capstone, Endian};
 use pwb_counters::trace::{OperandKind, Step};
 use pwb_emu::Fault;
 use pwb_emu::arch::{Decoded, Decoder, Recorded, Source};
+pub use pwb_objects::MipsWord as Word;
 
-pub use self::mips32::Word;
 pub use self::op::{Class, Op, Reg};
 pub use self::privileged::Privileged;
 

@@ -3,18 +3,9 @@
 use pwb_counters::cache::{Cache, Geometry, Touch};
 use pwb_counters::front::{Bookmark, CodeLines, Front, Time};
 use pwb_counters::settings::{SettingError, Settings};
+use pwb_emu::PAGE_SIZE;
 
-const PAGE: u64 = 4096;
-
-/// Whether an address lies in kseg0 or kseg1, which need no TLB.
-fn is_unmapped(address: u64) -> bool {
-    address as u32 >> 30 == 2
-}
-
-/// Whether it lies in kseg1.
-fn is_uncached(address: u64) -> bool {
-    address as u32 >> 29 == 5
-}
+use crate::segments::{is_uncached, is_unmapped};
 
 /// The longest that a queue of the memory system can be.
 pub const LONGEST_QUEUE: usize = 9;
@@ -74,16 +65,16 @@ impl Memory {
     pub fn new(settings: &Settings) -> Result<Self, SettingError> {
         let tlb = |key, line| Front::new(Geometry { sets: 1, ways: settings.number(key) as usize, line });
         // An entry of the main TLB maps two pages.
-        let main = tlb("jtlb.entries", 2 * PAGE);
+        let main = tlb("jtlb.entries", 2 * PAGE_SIZE);
         let (data_tlb, main_tlb) = match settings.number("dtlb.entries") {
             0 => (main, None),
-            _ => (tlb("dtlb.entries", PAGE), Some(main)),
+            _ => (tlb("dtlb.entries", PAGE_SIZE), Some(main)),
         };
         Ok(Self {
             icache: Front::new(Geometry::required(settings, "icache")?),
             dcache: Front::new(Geometry::required(settings, "dcache")?),
             l2: Geometry::from_settings(settings, "l2")?.map(Cache::new),
-            micro_fetch: tlb("itlb.entries", PAGE),
+            micro_fetch: tlb("itlb.entries", PAGE_SIZE),
             data_tlb,
             main_tlb,
             random: 1,
@@ -117,7 +108,7 @@ impl Memory {
 
     #[inline]
     pub fn translate_code(&mut self, address: u64, time: Time) -> Found {
-        if self.micro_fetch.read_quickly(address, PAGE - 1, time) {
+        if self.micro_fetch.read_quickly(address, PAGE_SIZE - 1, time) {
             return Found::empty();
         }
         match self.micro_fetch.touch(address, false, time) {
