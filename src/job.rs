@@ -1,7 +1,8 @@
 //! Runs one guest from start to end, and describes the run for the database.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, fs};
@@ -308,18 +309,13 @@ impl Job {
         if self.inherit_env {
             variables.extend(env::vars_os());
         }
-        let mut variables: BTreeMap<Vec<u8>, OsString> = (variables.into_iter())
-            .map(|(key, value)| (key.as_encoded_bytes().to_vec(), [key, value].join("=".as_ref())))
-            .collect();
         for option in &self.env {
-            let bytes = option.as_encoded_bytes();
-            match (bytes.iter().position(|&byte| byte == b'='), env::var_os(option)) {
-                (Some(end), _) => variables.insert(bytes[..end].to_vec(), option.clone()),
-                (None, Some(value)) => variables.insert(bytes.to_vec(), [option.clone(), value].join("=".as_ref())),
-                (None, None) => None,
-            };
+            let mut parts = option.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+            let key = parts.next().unwrap_or_default();
+            let value = parts.next().map(OsString::from).or_else(|| env::var_os(key));
+            variables.extend(value.map(|value| (key.into(), value)));
         }
-        variables.into_values().collect()
+        variables.into_iter().map(|(key, value)| [key, value].join("=".as_ref())).collect()
     }
 }
 
