@@ -1,0 +1,80 @@
+//! Runs a loaded guest, and says how it ended.
+
+use std::time::Instant;
+
+use pwb_arch_mips::{Board, Monitor};
+use pwb_counters::profile::Profile;
+use pwb_emu::{Halt, MEMORY_LIMIT, Machine};
+use pwb_linux::{End, Kernel, Outcome};
+use pwb_store::{Input, NewRun, Status};
+
+use crate::compile::Built;
+use crate::progress::Progress;
+use crate::{FAILURE, LIMIT_REACHED};
+
+/// A guest that is loaded and has not run yet.
+pub struct Loaded {
+    pub machine: Machine,
+    pub(super) system: System,
+    pub(super) monitor: Option<Monitor>,
+    pub run: NewRun,
+    pub(super) started: Instant,
+    pub(super) _built: Option<Built>,
+}
+
+/// What drives the machine.
+pub(super) enum System {
+    Linux(Box<Kernel>),
+    BareMetal(Box<Board>),
+}
+
+impl Loaded {
+    /// Has the progress line make way whenever the guest uses the terminal.
+    pub fn share_terminal(&mut self, progress: Progress) {
+        let make_way = Box::new(move |ends_line| progress.make_way(ends_line));
+        match &mut self.system {
+            System::Linux(kernel) => kernel.share_terminal(make_way),
+            System::BareMetal(board) => board.share_terminal(make_way),
+        }
+    }
+
+    /// Runs the guest to its end, whatever that is.
+    pub fn run(mut self) -> (NewRun, Profile) {
+        let outcome = match self.system {
+            System::Linux(kernel) => kernel.run(&mut self.machine),
+            System::BareMetal(board) => Outcome { end: board.run(&mut self.machine), inputs: Vec::new() },
+        };
+        let instructions = self.machine.instructions();
+        let profile = match self.monitor {
+            Some(monitor) => monitor.finish(self.machine),
+            None => self.machine.finish(),
+        };
+        let (status, exit_code, message) = match outcome.end {
+            End::Exited(code) => (Status::Exited, code.into(), None),
+            End::Signaled { signal, message } => (Status::Signaled, 128 + signal, Some(message)),
+            End::Halted { halt, backtrace } => {
+                let (status, exit_code, reason) = explain(halt, instructions);
+                (status, exit_code, Some(format!("{reason}\n{backtrace}")))
+            }
+        };
+        let inputs = outcome.inputs.into_iter().map(|(path, hash)| Input { path, hash });
+        let inputs = inputs.chain(self.run.inputs).collect();
+        (NewRun { status, exit_code, message, inputs, wall_time: self.started.elapsed(), ..self.run }, profile)
+    }
+}
+
+fn explain(halt: Halt, instructions: u64) -> (Status, i32, String) {
+    let limit = |what: String| (Status::Limit, LIMIT_REACHED.into(), format!("{what} ended the run"));
+    match halt {
+        Halt::InstructionLimit => limit(format!("--max-instructions, at {instructions},")),
+        Halt::Timeout => limit("--timeout".into()),
+        Halt::OutOfMemory => limit(format!("the limit of {} GiB of guest memory", MEMORY_LIMIT >> 30)),
+        Halt::Interrupted(signal) => {
+            let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
+            (Status::Interrupted, 128 + signal, format!("interrupted by {name}"))
+        }
+        Halt::Unsupported(instruction) => {
+            (Status::Failed, FAILURE.into(), format!("the emulator cannot run the instruction `{instruction}`"))
+        }
+    }
+}
