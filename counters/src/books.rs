@@ -223,6 +223,7 @@ impl<const WORDS: usize> Books<WORDS> {
                 lanes.fill(0);
                 entries.iter().for_each(|&(_, lane, count)| lanes[usize::from(lane)] += count);
                 scope.instructions.push(entries[0].0);
+                scope.taken.push(0);
                 push_row(&mut scope.instruction_counts, &lanes);
             }
             scopes.push(scope);
@@ -250,7 +251,17 @@ impl<const WORDS: usize> Books<WORDS> {
         calls.sort_unstable();
         for ((scope, site, callee), count) in calls {
             scopes[scope as usize].calls.push(Call { site, callee, count });
+            scopes[scope as usize].call_counts.push([]);
         }
-        Profile { events, scopes, tc_totals, intervals: self.intervals, intervals_truncated, ..Profile::default() }
+        let parts = vec!["the end of the run".into()];
+        Profile {
+            events,
+            parts,
+            scopes,
+            tc_totals,
+            intervals: self.intervals,
+            intervals_truncated,
+            ..Profile::default()
+        }
     }
 }

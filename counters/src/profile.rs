@@ -12,6 +12,8 @@ pub struct Profile {
     pub events: Vec<Event>,
     /// What the ids in `scopes` refer to.
     pub code: Code,
+    /// What ended each part, such as `--dump-after=solve`, from part 1 on.
+    pub parts: Vec<String>,
     /// The counts, split by part and thread.
     pub scopes: Vec<Scope>,
     /// The count of each event on each hardware context, up to the last that was used.
@@ -20,6 +22,8 @@ pub struct Profile {
     pub intervals: Vec<Interval>,
     /// There were more than [`INTERVAL_LIMIT`] intervals, and the later ones are missing.
     pub intervals_truncated: bool,
+    /// The counts in successive stretches of time.
+    pub timeline: Vec<Stretch>,
     /// What the counter monitor saw, if it ran.
     pub monitoring: Option<Monitoring>,
 }
@@ -40,6 +44,17 @@ pub struct Interval {
     pub start: u64,
     /// The cycle after the last.
     pub end: u64,
+}
+
+/// What was collected in one stretch of time.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stretch {
+    /// The first cycle, counted as in an [`Interval`].
+    pub start: u64,
+    /// The cycle after the last.
+    pub end: u64,
+    /// One for each event.
+    pub counts: Vec<u64>,
 }
 
 /// The code of a run. It may hold instructions and functions that have no counts.
@@ -155,12 +170,18 @@ pub struct Scope {
     pub instructions: Vec<InstructionId>,
     /// One row for each of `instructions`.
     pub instruction_counts: Counts,
+    /// For each of `instructions`, how often it was a conditional branch that was taken.
+    pub taken: Vec<u64>,
     /// The call tree, indexed by [`ContextId`]. A parent comes before its children.
     pub contexts: Vec<Context>,
     /// One row for each of `contexts`: the cost of the function's own instructions in that context.
     pub context_counts: Counts,
     /// How often each call was made. A pair of site and callee appears once.
     pub calls: Vec<Call>,
+    /// One row for each of `calls`: the inclusive cost of those that were not recursive.
+    pub call_counts: Counts,
+    /// The jumps within functions, if they were asked for. A pair of site and target appears once.
+    pub jumps: Vec<Jump>,
     /// The call tree reached its limit. Calls that found no room are charged to their caller's context.
     pub truncated: bool,
 }
@@ -186,6 +207,17 @@ pub struct Call {
     pub site: InstructionId,
     /// The function that was entered.
     pub callee: FunctionId,
+    /// How often.
+    pub count: u64,
+}
+
+/// The jumps from one instruction to another of the same function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Jump {
+    /// The jump or branch.
+    pub site: InstructionId,
+    /// Where it led.
+    pub target: InstructionId,
     /// How often.
     pub count: u64,
 }

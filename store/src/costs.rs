@@ -28,6 +28,7 @@ pub struct ScopeCosts {
     pub total: ListId,
     pub instructions: Vec<ListId>,
     pub contexts: Vec<OwnAndInclusive<ListId>>,
+    pub calls: Vec<ListId>,
 }
 
 /// The figures of a run. Maps are in the order of their tables' keys.
@@ -37,6 +38,10 @@ pub struct Costs<'a> {
     pub scopes: Vec<ScopeCosts>,
     /// By process and thread id.
     pub threads: BTreeMap<(u32, u32), ListId>,
+    /// From part 1 on.
+    pub parts: Vec<ListId>,
+    /// One for each stretch.
+    pub timeline: Vec<ListId>,
     /// By TC.
     pub tcs: Vec<ListId>,
     /// The number of calls and the costs of each function that ran, called or was called.
@@ -51,10 +56,13 @@ impl<'a> Costs<'a> {
     pub fn of(profile: &'a Profile) -> Self {
         let mut sums = Sums::default();
         let scopes = profile.scopes.iter().map(|scope| sums.add_scope(scope, &profile.code)).collect();
-        let Sums { mut lists, total, threads, functions, calls, frames } = sums;
+        let Sums { mut lists, total, threads, mut parts, functions, calls, frames } = sums;
         let inlined = frames.by_name(&profile.code);
         let cells = |counts: &'a Vec<u64>| counts.iter().copied().enumerate().filter(|&(_, count)| count != 0);
+        let part_costs = (1..=profile.parts.len() as u32).map(|part| parts.remove(&part).unwrap_or_default());
         Self {
+            parts: part_costs.map(|cost| lists.intern(cost.cells())).collect(),
+            timeline: profile.timeline.iter().map(|stretch| lists.intern(cells(&stretch.counts))).collect(),
             tcs: profile.tc_totals.iter().map(|counts| lists.intern(cells(counts))).collect(),
             threads: threads.into_iter().map(|(thread, cost)| (thread, lists.intern(cost.cells()))).collect(),
             functions: functions
@@ -82,6 +90,7 @@ struct Sums {
     lists: Lists,
     total: Cost,
     threads: BTreeMap<(u32, u32), Cost>,
+    parts: FxHashMap<u32, Cost>,
     functions: BTreeMap<FunctionId, (u64, OwnAndInclusive)>,
     calls: FxHashMap<(FunctionId, FunctionId), (u64, Cost)>,
     frames: Frames,
@@ -112,7 +121,9 @@ impl Sums {
         }
         self.total.add(&total);
         self.threads.entry((scope.pid, scope.tid)).or_default().add(&total);
-        ScopeCosts { total: self.lists.intern(total.cells()), instructions, contexts }
+        self.parts.entry(scope.part).or_default().add(&total);
+        let calls = (0..scope.calls.len()).map(|call| self.lists.intern(scope.call_counts.row(call))).collect();
+        ScopeCosts { total: self.lists.intern(total.cells()), instructions, contexts, calls }
     }
 
     fn add_instructions(&mut self, scope: &Scope, code: &Code, functions: &mut Functions) -> Vec<ListId> {

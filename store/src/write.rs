@@ -24,10 +24,12 @@ impl Database {
             writer.events()?;
             writer.code()?;
             writer.threads()?;
+            writer.phases()?;
             writer.tcs()?;
             writer.instructions()?;
             writer.contexts()?;
             writer.calls()?;
+            writer.jumps()?;
             profile.monitoring.iter().try_for_each(|it| monitoring::write(&writer.tables, it))?;
             transaction.commit()?;
             Ok(id)
@@ -138,6 +140,13 @@ impl Writer<'_> {
         self.tables.append("raw_threads", self.costs.threads.iter().map(|(&(pid, tid), &cost)| row![pid, tid, cost]))
     }
 
+    fn phases(&self) -> Result<()> {
+        let parts = (1_usize..).zip(self.profile.parts.iter().zip(&self.costs.parts));
+        self.tables.append("raw_parts", parts.map(|(part, (label, &cost))| row![part, label.as_str(), cost]))?;
+        let timeline = self.profile.timeline.iter().zip(&self.costs.timeline).enumerate();
+        self.tables.append("raw_timeline", timeline.map(|(id, (it, &cost))| row![id, it.start, it.end, cost]))
+    }
+
     fn tcs(&self) -> Result<()> {
         self.tables.append("raw_tcs", self.costs.tcs.iter().enumerate().map(|(tc, &cost)| row![tc, cost]))?;
         let intervals = self.profile.intervals.iter().enumerate();
@@ -148,16 +157,18 @@ impl Writer<'_> {
         let code = &self.profile.code.instructions;
         let mut rows = Vec::new();
         for (scope_id, (scope, costs)) in (0_u32..).zip(self.profile.scopes.iter().zip(&self.costs.scopes)) {
-            rows.extend(scope.instructions.iter().zip(&costs.instructions).map(|(&id, &cost)| {
-                let instruction = &code[id.index()];
-                (instruction.function, place(instruction.line), id, scope_id, cost)
-            }));
+            rows.extend(scope.instructions.iter().zip(&costs.instructions).zip(&scope.taken).map(
+                |((&id, &cost), &taken)| {
+                    let instruction = &code[id.index()];
+                    (instruction.function, place(instruction.line), id, scope_id, cost, taken)
+                },
+            ));
         }
         rows.sort_unstable();
-        let rows = rows.into_iter().map(|(function, (file, line), id, scope, cost)| {
+        let rows = rows.into_iter().map(|(function, (file, line), id, scope, cost, taken)| {
             let it = &code[id.index()];
             let inline = it.inline.map(|inline| inline.0);
-            row![function.0, file, line, id.0, scope, it.address, ValueRef::Blob(&it.bytes), inline, cost]
+            row![function.0, file, line, id.0, scope, it.address, ValueRef::Blob(&it.bytes), inline, cost, taken]
         });
         self.tables.append("raw_instructions", rows)
     }
@@ -179,20 +190,42 @@ impl Writer<'_> {
     fn calls(&self) -> Result<()> {
         let code = &self.profile.code.instructions;
         let mut sites = Vec::new();
-        for (id, scope) in self.profile.scopes.iter().enumerate() {
+        for (id, (scope, costs)) in self.profile.scopes.iter().zip(&self.costs.scopes).enumerate() {
+            let calls = scope.calls.iter().zip(&costs.calls);
             sites.extend(
-                scope.calls.iter().map(|it| (code[it.site.index()].function, it.site, it.callee, id, it.count)),
+                calls.map(|(it, &cost)| (code[it.site.index()].function, it.site, it.callee, id, it.count, cost)),
             );
         }
         sites.sort_unstable();
-        let sites = sites.into_iter().map(|(caller, site, callee, scope, count)| {
+        let sites = sites.into_iter().map(|(caller, site, callee, scope, count, cost)| {
             let instruction = &code[site.index()];
             let (file, line) = place(instruction.line);
-            row![caller.0, site.0, callee.0, scope, instruction.address, file, line, count]
+            row![caller.0, site.0, callee.0, scope, instruction.address, file, line, count, cost]
         });
         self.tables.append("raw_call_sites", sites)?;
 
         let calls = self.costs.calls.iter();
         self.tables.append("raw_calls", calls.map(|((from, to), &(count, cost))| row![from.0, to.0, count, cost]))
+    }
+
+    fn jumps(&self) -> Result<()> {
+        let code = &self.profile.code.instructions;
+        let jumps = self.profile.scopes.iter().enumerate().flat_map(|(id, it)| it.jumps.iter().map(move |it| (id, it)));
+        let jumps = jumps.map(|(scope, jump)| {
+            let (site, target) = (&code[jump.site.index()], &code[jump.target.index()]);
+            let (file, line) = place(target.line);
+            row![
+                site.function.0,
+                jump.site.0,
+                jump.target.0,
+                scope,
+                site.address,
+                target.address,
+                file,
+                line,
+                jump.count
+            ]
+        });
+        self.tables.append("raw_jumps", jumps)
     }
 }

@@ -96,6 +96,15 @@ CREATE TABLE raw_inlines (
     PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 
+-- The counts between two dumps.
+CREATE TABLE raw_parts (
+    run_id INTEGER NOT NULL,
+    part INTEGER NOT NULL,
+    label TEXT NOT NULL,
+    counts_id INTEGER NOT NULL,
+    PRIMARY KEY (run_id, part)
+) WITHOUT ROWID;
+
 -- One thread in one part. Instructions, contexts and call sites are kept for each.
 CREATE TABLE raw_scopes (
     run_id INTEGER NOT NULL,
@@ -120,6 +129,7 @@ CREATE TABLE raw_instructions (
     bytes BLOB NOT NULL,
     inline_id INTEGER,
     counts_id INTEGER NOT NULL,
+    taken INTEGER NOT NULL,
     PRIMARY KEY (run_id, function_id, file_id, line, id, scope_id)
 ) WITHOUT ROWID;
 
@@ -147,7 +157,32 @@ CREATE TABLE raw_call_sites (
     file_id INTEGER NOT NULL,
     line INTEGER NOT NULL,
     count INTEGER NOT NULL,
+    inclusive_id INTEGER NOT NULL,
     PRIMARY KEY (run_id, caller_id, instruction_id, callee_id, scope_id)
+) WITHOUT ROWID;
+
+-- Rows only for runs with --collect-jumps. A target has its own address and line, since it need not have been collected.
+CREATE TABLE raw_jumps (
+    run_id INTEGER NOT NULL,
+    function_id INTEGER NOT NULL,
+    instruction_id INTEGER NOT NULL,
+    target_id INTEGER NOT NULL,
+    scope_id INTEGER NOT NULL,
+    address INTEGER NOT NULL,
+    target_address INTEGER NOT NULL,
+    target_file_id INTEGER NOT NULL,
+    target_line INTEGER NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (run_id, function_id, instruction_id, target_id, scope_id)
+) WITHOUT ROWID;
+
+CREATE TABLE raw_timeline (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    start_cycle INTEGER NOT NULL,
+    end_cycle INTEGER NOT NULL,
+    counts_id INTEGER NOT NULL,
+    PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 
 CREATE TABLE raw_tcs (

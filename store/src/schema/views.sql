@@ -124,7 +124,7 @@ SELECT f.run_id, s.part, s.pid, s.tid, f.id AS function_id, f.name AS function, 
         SELECT text FROM raw_inlines n JOIN raw_strings t ON t.run_id = n.run_id AND t.id = n.name_id
         WHERE (n.run_id, n.id) = (i.run_id, i.inline_id)
     ) AS inlined,
-    e.name AS event,
+    i.taken, e.name AS event,
     (SELECT count FROM raw_cells WHERE (run_id, id, event) = (i.run_id, i.counts_id, e.name)) AS count
 FROM raw_named_functions f
 JOIN raw_instructions i ON i.run_id = f.run_id AND i.function_id = f.id
@@ -156,11 +156,31 @@ FROM raw_named_calls c JOIN raw_events e ON e.run_id = c.run_id;
 CREATE VIEW call_sites AS
 SELECT f.run_id, s.part, s.pid, s.tid, c.caller_id, f.name AS caller, c.callee_id, callee.name AS callee, c.address,
     (SELECT text FROM raw_strings WHERE (run_id, id) = (c.run_id, c.file_id)) AS file, nullif(c.line, 0) AS line,
-    c.count
+    c.count,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (c.run_id, c.inclusive_id, 'instructions'))
+        AS instructions,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (c.run_id, c.inclusive_id, 'cycles')) AS cycles
 FROM raw_named_functions f
 JOIN raw_call_sites c ON c.run_id = f.run_id AND c.caller_id = f.id
 JOIN raw_functions callee ON callee.run_id = f.run_id AND callee.id = c.callee_id
 JOIN raw_scopes s ON s.run_id = f.run_id AND s.id = c.scope_id;
+
+CREATE VIEW jumps AS
+SELECT f.run_id, s.part, s.pid, s.tid, f.id AS function_id, f.name AS function, f.object, j.address, j.target_address,
+    nullif(j.target_line, 0) AS target_line, j.count
+FROM raw_named_functions f
+JOIN raw_jumps j ON j.run_id = f.run_id AND j.function_id = f.id
+JOIN raw_scopes s ON s.run_id = f.run_id AND s.id = j.scope_id;
+
+CREATE VIEW parts AS
+SELECT p.run_id, p.part, p.label, e.name AS event,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (p.run_id, p.counts_id, e.name)) AS count
+FROM raw_parts p JOIN raw_events e ON e.run_id = p.run_id;
+
+CREATE VIEW timeline AS
+SELECT t.run_id, t.start_cycle, t.end_cycle, e.name AS event,
+    (SELECT count FROM raw_cells WHERE (run_id, id, event) = (t.run_id, t.counts_id, e.name)) AS count
+FROM raw_timeline t JOIN raw_events e ON e.run_id = t.run_id;
 
 CREATE VIEW thread_events AS
 SELECT t.run_id, t.pid, t.tid, e.name AS event,

@@ -116,6 +116,7 @@ impl Recorder {
         let mut scope = Scope { part, pid: 100, tid, ..Scope::default() };
         for (id, counts) in std::mem::take(&mut self.counts) {
             scope.instructions.push(id);
+            scope.taken.push(0);
             scope.instruction_counts.push(counts.into_iter().enumerate());
         }
         for (context, counts) in self.contexts.drain(..) {
@@ -124,6 +125,8 @@ impl Recorder {
         }
         let calls = std::mem::take(&mut self.calls).into_iter();
         scope.calls = calls.map(|((site, callee), count)| Call { site, callee, count }).collect();
+        scope.calls.iter().for_each(|_| scope.call_counts.push([]));
+        self.profile.parts.resize(self.profile.parts.len().max(part as usize), "a dump".into());
         self.stack.clear();
         self.profile.scopes.push(scope);
         self.profile.scopes.last_mut().unwrap()

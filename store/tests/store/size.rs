@@ -44,10 +44,12 @@ pub fn large() -> Profile {
             inline: None,
         });
         scope.instructions.push(InstructionId::new(index));
+        scope.taken.push(0);
         scope.instruction_counts.push(counts(index / 5, index));
         if index % 10 == 0 {
             let callee = FunctionId::new(scatter(index, FUNCTIONS));
             scope.calls.push(Call { site: InstructionId::new(index), callee, count: 3 });
+            scope.call_counts.push([]);
         }
     }
     for index in 0..CONTEXTS {
