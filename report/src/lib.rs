@@ -1,6 +1,7 @@
 //! Tables and reports made from stored runs. Everything here returns text; the caller prints it.
 
 mod counters;
+pub mod diff;
 mod flat;
 mod graph;
 mod list;

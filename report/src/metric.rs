@@ -81,10 +81,15 @@ impl Metric {
         Some(Self { name: name.to_owned(), columns: columns.collect::<Option<_>>()? })
     }
 
+    /// The names of a run's events, and of the sums that it has the events for.
+    pub fn names(totals: &[Total]) -> Vec<&str> {
+        let sums = SUMS.iter().map(|(sum, _)| *sum).filter(|sum| Self::find(totals, sum).is_some());
+        totals.iter().map(|total| total.event.as_str()).chain(sums).collect()
+    }
+
     /// What to tell someone who named a metric that the run lacks.
     pub fn advice(totals: &[Total], name: &str) -> String {
-        let sums = SUMS.iter().map(|(sum, _)| *sum).filter(|sum| Self::find(totals, sum).is_some());
-        let names: Vec<&str> = totals.iter().map(|total| total.event.as_str()).chain(sums).collect();
+        let names = Self::names(totals);
         match names.iter().find(|known| strsim::damerau_levenshtein(known, name) <= 2) {
             Some(near) => format!("did you mean {near}?"),
             None => format!("it has {}", names.join(", ")),

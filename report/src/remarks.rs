@@ -57,7 +57,7 @@ fn unaligned(subject: &Subject) -> Option<String> {
     ))
 }
 
-fn is_library(name: &str) -> bool {
+pub fn is_library(name: &str) -> bool {
     name.ends_with(".so") || name.contains(".so.")
 }
 

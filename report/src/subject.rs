@@ -33,10 +33,7 @@ impl Subject {
     pub fn load(db: &Database, id: RunId, sort: Option<&str>) -> Result<Self, Error> {
         let run = db.run(id)?;
         let totals = db.totals(id)?;
-        let Some(first) = totals.first() else {
-            let reason = run.message.as_deref().and_then(|message| message.lines().next());
-            return Err(Error::NoCounts { run: id, reason: reason.map_or_else(|| outcome(&run), String::from) });
-        };
+        let first = totals.first().ok_or_else(|| no_counts(&run))?;
         let name = sort.unwrap_or(if run.cycles.is_some() { event::CYCLES.name } else { &first.event });
         let metric = Metric::find(&totals, name).ok_or_else(|| Error::UnknownEvent {
             run: id,
@@ -159,6 +156,12 @@ pub fn outcome(run: &Run) -> String {
         Status::Interrupted => "was interrupted".into(),
         Status::Failed => "failed".into(),
     }
+}
+
+/// The error for a run that failed before it counted anything.
+pub fn no_counts(run: &Run) -> Error {
+    let reason = run.message.as_deref().and_then(|message| message.lines().next());
+    Error::NoCounts { run: run.id, reason: reason.map_or_else(|| outcome(run), String::from) }
 }
 
 /// The program and its arguments.

@@ -6,6 +6,7 @@ mod bulk;
 mod costs;
 mod database;
 mod error;
+mod groups;
 mod header;
 mod inlined;
 mod lists;
@@ -21,8 +22,10 @@ mod write;
 
 pub use database::{Database, announce_waits, files_of};
 pub use error::Error;
+pub use groups::InlinedCopy;
 pub use monitoring::SampleCount;
 pub use query::{Rows, Value};
 pub use read::{CallCost, ContextCost, FunctionCost, Share, Total};
 pub use run::{Input, NewRun, Param, Run, RunId, Status, shell_words};
 pub use select::open_run;
+pub use surroundings::Surroundings;

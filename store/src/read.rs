@@ -183,7 +183,10 @@ impl Database {
     }
 
     /// A function that reads one of the run's lists from a column.
-    fn counts_reader(&self, run: RunId) -> Result<impl Fn(&Row<'_>, usize) -> rusqlite::Result<Vec<u64>>, Error> {
+    pub(crate) fn counts_reader(
+        &self,
+        run: RunId,
+    ) -> Result<impl Fn(&Row<'_>, usize) -> rusqlite::Result<Vec<u64>>, Error> {
         let events = self.totals(run)?.len();
         Ok(move |row: &Row<'_>, column: usize| {
             let damaged = || FromSqlError::Other("a list of counts is damaged".into()).into();

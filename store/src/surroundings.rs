@@ -1,8 +1,36 @@
 //! What a run was made with, and how that differs from another run.
 
-use crate::{Database, Error, RunId};
+use crate::{Database, Error, Input, RunId};
+
+/// All that a run's counts depend on besides its command line. Each list is sorted.
+#[derive(Clone, Debug, Default)]
+pub struct Surroundings {
+    /// The instruction set.
+    pub isa: Option<String>,
+    /// The version of the counting rules.
+    pub model_version: u32,
+    /// Each setting and tag, with its value as text.
+    pub params: Vec<(String, String)>,
+    /// The programs and libraries that ran.
+    pub objects: Vec<Input>,
+    /// The files that the guest read.
+    pub inputs: Vec<Input>,
+}
 
 impl Database {
+    /// What a run was made with.
+    pub fn surroundings(&self, run: RunId) -> Result<Surroundings, Error> {
+        let files = |table: &str| {
+            let sql = format!("SELECT path, hash FROM {table} WHERE run_id = ? AND hash NOT NULL ORDER BY 1, 2");
+            self.rows(&sql, [run.0], |row| Ok(Input { path: row.get(0)?, hash: row.get(1)? }))
+        };
+        let sql = "SELECT isa, model_version FROM raw_runs WHERE id = ?";
+        let (isa, model_version) = self.rows(sql, [run.0], |row| row.try_into())?.pop().unwrap_or_default();
+        let sql = "SELECT key, CAST(value AS TEXT) FROM raw_params WHERE run_id = ? ORDER BY key";
+        let params = self.rows(sql, [run.0], |row| row.try_into())?;
+        Ok(Surroundings { isa, model_version, params, objects: files("raw_objects")?, inputs: files("raw_inputs")? })
+    }
+
     /// A setting or tag of a run, as text.
     pub fn param(&self, run: RunId, key: &str) -> Result<Option<String>, Error> {
         let sql = "SELECT CAST(value AS TEXT) FROM raw_params WHERE run_id = ? AND key = ?";

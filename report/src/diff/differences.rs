@@ -1,0 +1,77 @@
+//! What was not the same in two runs, besides the program's code. Any of it can move the counts by itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::comparison::Side;
+use super::names::stem;
+use crate::remarks::is_library;
+use crate::subject::file_name;
+
+/// How much of a hash tells files apart for a reader.
+const HASH_DIGITS: usize = 8;
+
+/// One thing that differs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    /// The key of a setting or tag, or words such as `arguments` and `library libc`.
+    pub what: String,
+    /// Its value in the base run, if it had one.
+    pub base: Option<String>,
+    /// Its value in the new run.
+    pub new: Option<String>,
+}
+
+/// Named values. A file that was read twice may have two.
+type Facts = BTreeMap<String, BTreeSet<String>>;
+
+/// The differences, starting with those that usually matter most.
+pub fn differences(base: &Side, new: &Side) -> Vec<Difference> {
+    let kinds: [fn(&Side) -> Vec<(String, String)>; 4] = [command, libraries, settings, inputs];
+    let mut differences = Vec::new();
+    for kind in kinds {
+        let [base, new] = [base, new].map(|side| {
+            let mut facts = Facts::new();
+            for (what, value) in kind(side) {
+                facts.entry(what).or_default().insert(value);
+            }
+            facts
+        });
+        for what in base.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+            if base.get(what) != new.get(what) {
+                let text = |facts: &Facts| facts.get(what).map(|values| Vec::from_iter(values.clone()).join(", "));
+                differences.push(Difference { what: what.clone(), base: text(&base), new: text(&new) });
+            }
+        }
+    }
+    differences
+}
+
+fn command(side: &Side) -> Vec<(String, String)> {
+    let facts = [
+        ("arguments", side.run.args.clone()),
+        ("instruction set", side.surroundings.isa.clone().unwrap_or_default()),
+        ("model version", side.surroundings.model_version.to_string()),
+    ];
+    facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(what, value)| (what.into(), value)).collect()
+}
+
+fn settings(side: &Side) -> Vec<(String, String)> {
+    side.surroundings.params.clone()
+}
+
+fn libraries(side: &Side) -> Vec<(String, String)> {
+    let libraries = side.surroundings.objects.iter().filter(|object| is_library(file_name(&object.path)));
+    let version = |path, hash| format!("{} {}", file_name(path), short(hash));
+    libraries.map(|it| (format!("library {}", stem(&it.path)), version(&it.path, &it.hash))).collect()
+}
+
+/// Files go by their names, since two checkouts have other folders.
+fn inputs(side: &Side) -> Vec<(String, String)> {
+    let objects = &side.surroundings.objects;
+    let inputs = side.surroundings.inputs.iter().filter(|input| objects.iter().all(|it| it.hash != input.hash));
+    inputs.map(|input| (format!("file {}", file_name(&input.path)), short(&input.hash).to_owned())).collect()
+}
+
+fn short(hash: &str) -> &str {
+    hash.get(..HASH_DIGITS).unwrap_or(hash)
+}
