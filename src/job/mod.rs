@@ -99,6 +99,7 @@ impl Job {
             name: self.name.clone().unwrap_or_else(file_name),
             args: words.collect(),
             arch: self.chip.arch.clone().unwrap_or_default(),
+            program_hash: None,
             isa: None,
             status: Status::Failed,
             exit_code: FAILURE.into(),
@@ -120,7 +121,7 @@ impl Job {
             Some(built) => built.path.clone(),
             None => self.world.find_program(self.command[0].as_ref())?,
         };
-        let (elf, symbol_files) = self.inspect(&program)?;
+        let (elf, hash, symbol_files) = self.inspect(&program)?;
         let (isa, is_bare_metal) = (elf.isa, Board::suits(&elf));
         let chip = self.chip.chip_for(&program, isa)?;
         for (key, value) in self.parameters(&chip).into_iter().chain(built.iter().flat_map(Built::params)) {
@@ -166,7 +167,7 @@ impl Job {
             }
             System::Linux(kernel.into())
         };
-        let run = NewRun { arch: chip.name, isa: Some(isa), ..run };
+        let run = NewRun { arch: chip.name, isa: Some(isa), program_hash: Some(hash.to_string()), ..run };
         Ok(Loaded { machine, system, monitor, run, started, _built: built })
     }
 
@@ -187,13 +188,13 @@ impl Job {
         recipe.map(|recipe| recipe.build(self.chip.isas()?, output::relay)).transpose()
     }
 
-    /// The program's headers, and the files that `--symbols` offers.
-    fn inspect(&self, program: &Path) -> anyhow::Result<(Program, Vec<PathBuf>)> {
+    /// The program's headers and hash, and the files that `--symbols` offers.
+    fn inspect(&self, program: &Path) -> anyhow::Result<(Program, blake3::Hash, Vec<PathBuf>)> {
         let name = || self.command[0].display().to_string();
         let bytes = read_regular(program).with_context(name)?;
         let elf = Program::parse(&bytes).with_context(name)?;
         let files = self.symbols.iter().map(|choice| pwb_objects::symbol_files(choice, &bytes, program));
-        Ok((elf, files.collect::<Result<Vec<_>, _>>()?.concat()))
+        Ok((elf, blake3::hash(&bytes), files.collect::<Result<Vec<_>, _>>()?.concat()))
     }
 
     fn parameters(&self, chip: &Chip) -> Vec<(String, Param)> {

@@ -22,6 +22,8 @@ pub struct NewRun {
     pub name: String,
     /// The path of the program.
     pub program: String,
+    /// The BLAKE3 hash of the file that ran in hex, unless it could not be read.
+    pub program_hash: Option<String>,
     /// Its arguments, without the program itself.
     pub args: Vec<String>,
     /// The name of the core.

@@ -1,5 +1,7 @@
 //! What a run was made with, and how that differs from another run.
 
+use pwb_counters::ObjectId;
+
 use crate::{Database, Error, Input, RunId};
 
 /// All that a run's counts depend on besides its command line. Each list is sorted.
@@ -29,6 +31,14 @@ impl Database {
         let sql = "SELECT key, CAST(value AS TEXT) FROM raw_params WHERE run_id = ? ORDER BY key";
         let params = self.rows(sql, [run.0], |row| row.try_into())?;
         Ok(Surroundings { isa, model_version, params, objects: files("raw_objects")?, inputs: files("raw_inputs")? })
+    }
+
+    /// Which of a run's objects is the program itself, if any of it ran.
+    pub fn program_object(&self, run: RunId) -> Result<Option<ObjectId>, Error> {
+        let sql = "
+            SELECT o.id FROM raw_runs r JOIN raw_objects o ON o.run_id = r.id AND o.hash = r.program_hash
+            WHERE r.id = ? ORDER BY o.id LIMIT 1";
+        Ok(self.rows(sql, [run.0], |row| row.get(0).map(ObjectId))?.pop())
     }
 
     /// A setting or tag of a run, as text.

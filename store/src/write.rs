@@ -53,6 +53,7 @@ fn insert_run(connection: &Connection, run: &NewRun, profile: &Profile) -> Resul
         run.model_version,
         profile.scopes.iter().any(|scope| scope.truncated),
         profile.intervals_truncated,
+        run.program_hash,
     ];
     connection.execute(&format!("INSERT INTO raw_runs VALUES (NULL{})", ",?".repeat(values.len())), values)?;
     Ok(RunId(connection.last_insert_rowid()))
