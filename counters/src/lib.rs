@@ -10,6 +10,7 @@ mod id;
 mod isa;
 mod model;
 pub mod monitoring;
+pub mod pattern;
 pub mod pmu;
 pub mod predictor;
 pub mod profile;
