@@ -70,6 +70,27 @@ pub struct Code {
     pub inlines: Vec<Inline>,
     /// Indexed by [`InstructionId`].
     pub instructions: Vec<Instruction>,
+    /// Those of `files` that could be read, in order.
+    pub sources: Vec<Source>,
+}
+
+impl Code {
+    /// The inlined functions that hold an instruction, from the innermost out.
+    pub fn inline_chain(&self, innermost: Option<InlineId>) -> impl Iterator<Item = &Inline> {
+        let inline = |id: InlineId| &self.inlines[id.index()];
+        std::iter::successors(innermost.map(inline), move |it| it.parent.map(inline))
+    }
+}
+
+/// A source file as it was at the time of the run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// Which one.
+    pub file: FileId,
+    /// The BLAKE3 hash of its content, in hex.
+    pub hash: String,
+    /// It was written later than the program or library that it is a source of.
+    pub is_newer: bool,
 }
 
 /// A program or library.
@@ -123,6 +144,8 @@ pub struct Instruction {
     pub address: u64,
     /// Its encoding.
     pub bytes: Encoding,
+    /// It is MIPS16 code.
+    pub compressed: bool,
     /// The line that it was compiled from; inside the innermost inlined function, if there is one.
     pub line: Option<Line>,
     /// The innermost inlined function that it belongs to.

@@ -117,7 +117,7 @@ impl Translator {
             let bytes = &code[offset as usize..];
             let decoded = self.decoder.decode(bytes, scan.compressed);
             let bytes = Encoding::new(&bytes[..decoded.size.unwrap_or((end - address) as usize)]);
-            let id = self.instruction_id(place.function, place.address + offset, bytes);
+            let id = self.instruction_id(place.function, place.address + offset, bytes, scan.compressed);
             let step = Step { id, address, bytes, compressed: scan.compressed };
             if !std::mem::take(&mut in_delay_slot) {
                 (exit_site, branch) = (Some(step), decoded.branch);
@@ -220,9 +220,15 @@ impl Translator {
         PathId::new(self.blocks.len() - 1)
     }
 
-    fn instruction_id(&mut self, function: FunctionId, address: u64, bytes: Encoding) -> InstructionId {
+    fn instruction_id(
+        &mut self,
+        function: FunctionId,
+        address: u64,
+        bytes: Encoding,
+        compressed: bool,
+    ) -> InstructionId {
         *self.instruction_ids.entry((function, address, bytes)).or_insert_with(|| {
-            self.instructions.push(Instruction { function, address, bytes, line: None, inline: None });
+            self.instructions.push(Instruction { function, address, bytes, compressed, line: None, inline: None });
             InstructionId::new(self.instructions.len() - 1)
         })
     }

@@ -1,6 +1,7 @@
 //! The objects and functions of a run.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use pwb_counters::profile::{self, Code, Instruction};
 use pwb_counters::{FunctionId, ObjectId, Role};
@@ -9,6 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::debug_file::HostFile;
 use crate::layout::Function;
 use crate::object::{Analysis, File};
+use crate::sources;
 use crate::tables::Tables;
 
 /// Says what is at each address of a run's programs and libraries.
@@ -41,6 +43,8 @@ struct Object {
     record: profile::Object,
     /// What its unnamed functions are called after.
     short_name: String,
+    /// When its file was last written.
+    built: Option<SystemTime>,
     /// Waits here until some of its code runs.
     unread: Option<File>,
     analysis: Analysis,
@@ -83,6 +87,7 @@ impl Catalog {
             self.objects.push(Object {
                 record: profile::Object { path: path.to_string_lossy().into(), hash: hash.map(|h| h.to_string()) },
                 short_name: short_name.into(),
+                built: file.as_ref().and_then(|file| sources::modified(&file.host.path)),
                 unread: file,
                 analysis: Analysis::opaque(),
                 function_ids: FxHashMap::default(),
@@ -170,6 +175,8 @@ impl Catalog {
         }
         let (files, inlines) = tables.finish();
         let objects = self.objects.iter().map(|object| object.record.clone()).collect();
-        Code { objects, functions, files, inlines, instructions }
+        let code = Code { objects, functions, files, inlines, instructions, sources: Vec::new() };
+        let built: Vec<_> = self.objects.iter().map(|object| object.built).collect();
+        Code { sources: sources::survey(&code, &built), ..code }
     }
 }

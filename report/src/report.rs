@@ -1,6 +1,6 @@
 //! `pwb report`: picks a view, and frames it for people.
 
-use pwb_store::{Database, RunId};
+use pwb_store::{Database, RunId, Selection};
 
 use crate::monitor::Monitor;
 use crate::number::grouped;
@@ -54,6 +54,8 @@ pub struct Options {
     pub view: View,
     /// The event to rank by.
     pub sort: Option<String>,
+    /// The parts and threads to count.
+    pub selection: Selection,
     /// How much to show.
     pub cutoff: Cutoff,
     /// How to print it.
@@ -74,12 +76,12 @@ pub struct Page {
 /// The text of a report, and any warnings that its format has no place for.
 pub fn report(db: &Database, run: RunId, options: &Options) -> Result<(String, Vec<String>), Error> {
     let Options { view, cutoff, format, style, .. } = *options;
-    let subject = Subject::load(db, run, options.sort.as_deref())?;
+    let subject = Subject::selected(db, run, options.sort.as_deref(), &options.selection)?;
     let monitor = || Monitor::load(db, &subject)?.ok_or(Error::NotMonitored(run));
     if format == Format::Table {
         let page = match view {
             View::Flat => flat::page(&subject, cutoff, style),
-            View::Graph => graph::page(&subject, &db.calls(run)?, cutoff),
+            View::Graph => graph::page(&subject, &subject.calls, cutoff),
             View::Tree => tree::Tree::load(db, &subject)?.page(cutoff),
             View::Counters => {
                 Shares::load(db, &subject)?.add_to(counters::page(&subject, cutoff, style), &subject, cutoff)
@@ -94,7 +96,7 @@ pub fn report(db: &Database, run: RunId, options: &Options) -> Result<(String, V
     let limit = cutoff.limit(usize::MAX);
     let table = match view {
         View::Flat => flat::data(&subject, limit),
-        View::Graph => graph::data(&subject, &db.calls(run)?, limit),
+        View::Graph => graph::data(&subject, &subject.calls, limit),
         View::Tree => tree::Tree::load(db, &subject)?.data(limit),
         View::Counters => counters::data(&subject, limit),
         View::Monitor => monitor()?.data(),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use pwb_counters::{FunctionId, event};
-use pwb_store::{Database, FunctionCost, Run, RunId, Status, Total};
+use pwb_store::{Breakdown, CallCost, Database, FunctionCost, Run, RunId, Selection, Status, Total};
 
 use crate::metric::Metric;
 use crate::number::ratio;
@@ -17,12 +17,14 @@ pub const TRUNCATED: &str =
 /// A run with its functions and the metric that ranks them.
 pub struct Subject {
     pub run: Run,
+    pub selection: Selection,
     pub totals: Vec<Total>,
     /// The counts of `totals`.
     pub total_counts: Vec<u64>,
     pub metric: Metric,
     /// The total of `metric`.
     pub total: u64,
+    pub calls: Vec<CallCost>,
     functions: HashMap<FunctionId, FunctionCost>,
     /// What tells a function from others, where its name does not.
     notes: HashMap<FunctionId, String>,
@@ -31,8 +33,13 @@ pub struct Subject {
 impl Subject {
     /// Reads a run. It is ranked by `sort`, else by cycles if it has them, else by its first event.
     pub fn load(db: &Database, id: RunId, sort: Option<&str>) -> Result<Self, Error> {
+        Self::selected(db, id, sort, &Selection::default())
+    }
+
+    /// The same for some of its parts and threads.
+    pub fn selected(db: &Database, id: RunId, sort: Option<&str>, selection: &Selection) -> Result<Self, Error> {
         let run = db.run(id)?;
-        let totals = db.totals(id)?;
+        let totals = db.selected_totals(id, selection)?;
         let first = totals.first().ok_or_else(|| no_counts(&run))?;
         let name = sort.unwrap_or(if run.cycles.is_some() { event::CYCLES.name } else { &first.event });
         let metric = Metric::find(&totals, name).ok_or_else(|| Error::UnknownEvent {
@@ -41,11 +48,13 @@ impl Subject {
             advice: Metric::advice(&totals, name),
         })?;
         let total_counts: Vec<u64> = totals.iter().map(|total| total.count).collect();
-        let functions = db.functions(id)?;
+        let Breakdown { functions, calls, .. } = db.breakdown(id, selection)?;
         Ok(Self {
             notes: notes(&functions, &run.program),
             functions: functions.into_iter().map(|function| (function.id, function)).collect(),
             total: metric.of(&total_counts),
+            selection: selection.clone(),
+            calls,
             run,
             totals,
             total_counts,

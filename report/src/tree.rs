@@ -47,7 +47,7 @@ impl<'a> Tree<'a> {
         let mut nodes: Vec<Node> = Vec::new();
         let mut node_of_context = HashMap::new();
         let mut node_of_call = HashMap::<(Option<usize>, FunctionId), usize>::new();
-        for context in db.contexts(subject.run.id, |counts| subject.metric.of(counts))? {
+        for context in db.contexts(subject.run.id, &subject.selection, |counts| subject.metric.of(counts))? {
             let parent = context.parent.and_then(|parent| node_of_context.get(&parent).copied());
             let index = *node_of_call.entry((parent, context.function)).or_insert_with(|| {
                 if let Some(parent) = parent {

@@ -5,6 +5,7 @@ mod events;
 mod list;
 mod report;
 mod run;
+mod selection;
 mod sql;
 
 use std::path::Path;

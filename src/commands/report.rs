@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use pwb_report::{Cutoff, Options, View};
 
+use super::selection::SelectionOptions;
 use crate::output::{self, FormatOption};
 
 const EXAMPLES: &str = "\
@@ -54,6 +55,9 @@ pub struct Report {
     all: bool,
 
     #[command(flatten)]
+    selection: SelectionOptions,
+
+    #[command(flatten)]
     output: FormatOption,
 }
 
@@ -72,7 +76,8 @@ impl Report {
             None if self.all => Cutoff::All,
             None => Cutoff::Default,
         };
-        let options = Options { view, sort: self.sort, cutoff, format: self.output.format, style: output::style() };
+        let (selection, format) = (self.selection.selection(), self.output.format);
+        let options = Options { view, sort: self.sort, selection, cutoff, format, style: output::style() };
         let (text, warnings) = pwb_report::report(&db, run, &options)?;
         warnings.iter().for_each(|warning| output::warn(warning));
         output::print(&text)

@@ -8,8 +8,8 @@
 
 use std::collections::BTreeMap;
 
+use pwb_counters::FunctionId;
 use pwb_counters::profile::{Code, Profile, Scope};
-use pwb_counters::{ContextId, FunctionId};
 use rustc_hash::FxHashMap;
 
 use crate::inlined::Frames;
@@ -86,21 +86,21 @@ impl OwnAndInclusive {
 
 /// The sums over the scopes seen so far.
 #[derive(Default)]
-struct Sums {
+pub struct Sums {
     lists: Lists,
     total: Cost,
     threads: BTreeMap<(u32, u32), Cost>,
     parts: FxHashMap<u32, Cost>,
-    functions: BTreeMap<FunctionId, (u64, OwnAndInclusive)>,
-    calls: FxHashMap<(FunctionId, FunctionId), (u64, Cost)>,
-    frames: Frames,
+    pub functions: BTreeMap<FunctionId, (u64, OwnAndInclusive)>,
+    pub calls: FxHashMap<(FunctionId, FunctionId), (u64, Cost)>,
+    pub frames: Frames,
 }
 
 /// The costs of the functions within one scope.
 type Functions = FxHashMap<FunctionId, OwnAndInclusive>;
 
 impl Sums {
-    fn add_scope(&mut self, scope: &Scope, code: &Code) -> ScopeCosts {
+    pub fn add_scope(&mut self, scope: &Scope, code: &Code) -> ScopeCosts {
         let mut functions = Functions::default();
         let instructions = self.add_instructions(scope, code, &mut functions);
         let contexts = self.add_contexts(scope, &mut functions);
@@ -141,9 +141,7 @@ impl Sums {
     }
 
     fn add_contexts(&mut self, scope: &Scope, functions: &mut Functions) -> Vec<OwnAndInclusive<ListId>> {
-        let nodes = scope.contexts.iter();
-        let nodes: Vec<_> =
-            nodes.map(|it| Node { parent: it.parent.map(ContextId::index), key: it.function }).collect();
+        let nodes = tree::of_contexts(scope);
         let outermost = tree::outermost(&nodes);
         let own = |context| scope.context_counts.row(context);
         let mut lists = Vec::with_capacity(nodes.len());

@@ -35,6 +35,8 @@ pub enum Error {
     EmptyRun,
     #[error("{0} is a database and not a run; {0}: is its newest run, and {0}:RUN any other")]
     NotARun(PathBuf),
+    #[error("run {run} has no {noun} {number}; it has {known}")]
+    NotInRun { run: crate::RunId, noun: &'static str, number: u32, known: String },
     #[error("SQL error: {0}")]
     Query(String),
     #[error("cannot use the database {path}: {cause}")]

@@ -84,12 +84,24 @@ impl Lists {
     }
 }
 
+/// The cells of a stored list, with `None` for one that is damaged.
+pub fn cells(list: &str) -> impl Iterator<Item = Option<Cell>> {
+    let mut characters = list.chars();
+    std::iter::from_fn(move || {
+        let event = u32::from(characters.next()?).checked_sub(FIRST_LETTER);
+        let rest = characters.as_str();
+        let (digits, rest) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
+        characters = rest.chars();
+        Some(event.map(|event| event as usize).zip(digits.parse().ok()))
+    })
+}
+
 /// The count of each of a run's `events` in a stored list, unless it is damaged.
 pub fn parse(list: &str, events: usize) -> Option<Vec<u64>> {
-    let is_letter = |character: char| !character.is_ascii_digit();
     let mut counts = vec![0; events];
-    for (letter, digits) in list.chars().filter(|&character| is_letter(character)).zip(list.split(is_letter).skip(1)) {
-        *counts.get_mut(u32::from(letter).checked_sub(FIRST_LETTER)? as usize)? = digits.parse().ok()?;
+    for cell in cells(list) {
+        let (event, count) = cell?;
+        *counts.get_mut(event)? = count;
     }
     Some(counts)
 }

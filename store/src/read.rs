@@ -1,10 +1,12 @@
 //! Reads runs back for reports. Each list of counts is in the order of [`Database::totals`].
 
-use pwb_counters::{ContextId, FunctionId};
+use pwb_counters::profile::{Interval, Stretch};
+use pwb_counters::{ContextId, FunctionId, Isa};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Params, Row};
 
-use crate::{Database, Error, Run, RunId, Status, lists};
+use crate::selection::with_counts;
+use crate::{Database, Error, Run, RunId, Selection, Status, lists};
 
 /// An event of a run.
 #[derive(Clone, Debug)]
@@ -51,6 +53,19 @@ pub struct CallCost {
     pub inclusive: Vec<u64>,
 }
 
+/// A function that the compiler inlined into another, in one place or several.
+#[derive(Clone, Debug)]
+pub struct InlinedCost {
+    /// The function that holds its code.
+    pub function: FunctionId,
+    /// Its demangled name.
+    pub name: String,
+    /// The counts of its own instructions.
+    pub own: Vec<u64>,
+    /// Those, and the counts of what was inlined into it in turn.
+    pub inclusive: Vec<u64>,
+}
+
 /// A node of the call tree of one thread and part, with its counts reduced to one figure.
 #[derive(Clone, Copy, Debug)]
 pub struct ContextCost {
@@ -81,7 +96,7 @@ const RUNS: &str = "
     SELECT id, name, program, args, arch, status, exit_code, message, started,
         strftime('%Y-%m-%d %H:%M', started, 'localtime'), wall_seconds, truncated,
         (SELECT total FROM raw_events e WHERE e.run_id = runs.id AND e.name = 'instructions'),
-        (SELECT total FROM raw_events e WHERE e.run_id = runs.id AND e.name = 'cycles')
+        (SELECT total FROM raw_events e WHERE e.run_id = runs.id AND e.name = 'cycles'), isa, intervals_truncated
     FROM runs";
 
 /// The two lists of each row `x`.
@@ -142,12 +157,33 @@ impl Database {
         })
     }
 
-    /// The contexts of a run, parents first. There can be millions, so `measure` reduces each list of counts at once.
-    pub fn contexts(&self, run: RunId, measure: impl Fn(&[u64]) -> u64) -> Result<Vec<ContextCost>, Error> {
+    /// What was inlined into each function of a run.
+    pub fn inlined(&self, run: RunId) -> Result<Vec<InlinedCost>, Error> {
         let counts = self.counts_reader(run)?;
         let sql = format!(
+            "SELECT function_id, text, own.list, inclusive.list FROM raw_inlined x {WITH_LISTS}
+            CROSS JOIN raw_strings name ON name.run_id = x.run_id AND name.id = x.name_id
+            WHERE x.run_id = ? ORDER BY function_id, text"
+        );
+        self.rows(&sql, [run.0], |row| {
+            let (function, name) = (FunctionId(row.get(0)?), row.get(1)?);
+            Ok(InlinedCost { function, name, own: counts(row, 2)?, inclusive: counts(row, 3)? })
+        })
+    }
+
+    /// The selected contexts, parents first. There can be millions, so `measure` reduces each list of counts at once.
+    pub fn contexts(
+        &self,
+        run: RunId,
+        selection: &Selection,
+        measure: impl Fn(&[u64]) -> u64,
+    ) -> Result<Vec<ContextCost>, Error> {
+        let counts = self.counts_reader(run)?;
+        let scopes: Vec<_> = self.scopes(run, selection)?.iter().map(|scope| scope.id.to_string()).collect();
+        let sql = format!(
             "SELECT x.id, parent_id, function_id, calls, own.list, inclusive.list
-            FROM raw_contexts x {WITH_LISTS} WHERE x.run_id = ? ORDER BY x.id"
+            FROM raw_contexts x {WITH_LISTS} WHERE x.run_id = ? AND scope_id IN ({}) ORDER BY x.id",
+            scopes.join(",")
         );
         self.rows(&sql, [run.0], |row| {
             Ok(ContextCost {
@@ -171,13 +207,26 @@ impl Database {
         self.shares(run, "raw_threads", &["pid", "tid"])
     }
 
+    /// When each thread was on which TC, in order of their starts.
+    pub fn intervals(&self, run: RunId) -> Result<Vec<Interval>, Error> {
+        let sql = "SELECT tc, pid, tid, start_cycle, end_cycle FROM raw_intervals WHERE run_id = ? ORDER BY id";
+        self.rows(sql, [run.0], |row| {
+            let (start, end) = (unsigned(row, 3)?, unsigned(row, 4)?);
+            Ok(Interval { tc: row.get(0)?, pid: row.get(1)?, tid: row.get(2)?, start, end })
+        })
+    }
+
+    /// The counts in successive stretches of time.
+    pub fn timeline(&self, run: RunId) -> Result<Vec<Stretch>, Error> {
+        let counts = self.counts_reader(run)?;
+        self.rows(&with_counts("start_cycle, end_cycle", "raw_timeline", "x.id"), [run.0], |row| {
+            Ok(Stretch { start: unsigned(row, 1)?, end: unsigned(row, 2)?, counts: counts(row, 0)? })
+        })
+    }
+
     fn shares(&self, run: RunId, table: &str, key: &[&str]) -> Result<Vec<Share>, Error> {
         let (counts, columns) = (self.counts_reader(run)?, key.join(", "));
-        let sql = format!(
-            "SELECT list, {columns} FROM {table} x CROSS JOIN raw_counts c ON c.run_id = x.run_id AND c.id = x.counts_id
-            WHERE x.run_id = ? ORDER BY {columns}"
-        );
-        self.rows(&sql, [run.0], |row| {
+        self.rows(&with_counts(&columns, table, &columns), [run.0], |row| {
             Ok(Share { key: key.iter().map(|&name| row.get(name)).collect::<Result<_, _>>()?, counts: counts(row, 0)? })
         })
     }
@@ -204,7 +253,13 @@ impl Database {
     }
 }
 
+/// An address or a time, which is stored with its top bit as a sign.
+pub(crate) fn unsigned(row: &Row<'_>, column: usize) -> rusqlite::Result<u64> {
+    row.get(column).map(i64::cast_unsigned)
+}
+
 fn run_of(row: &Row<'_>) -> rusqlite::Result<Run> {
+    let isa: Option<String> = row.get(14)?;
     Ok(Run {
         id: RunId(row.get(0)?),
         name: row.get(1)?,
@@ -220,6 +275,8 @@ fn run_of(row: &Row<'_>) -> rusqlite::Result<Run> {
         truncated: row.get(11)?,
         instructions: row.get(12)?,
         cycles: row.get(13)?,
+        isa: Isa::ALL.into_iter().find(|known| Some(known.to_string()) == isa),
+        intervals_truncated: row.get(15)?,
     })
 }
 

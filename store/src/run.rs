@@ -61,6 +61,8 @@ pub struct Run {
     pub args: String,
     /// The name of the core.
     pub arch: String,
+    /// The program's instruction set, unless it could not be read.
+    pub isa: Option<Isa>,
     /// How it ended.
     pub status: Status,
     /// The status with which `pwb run` exited.
@@ -75,6 +77,8 @@ pub struct Run {
     pub wall_seconds: f64,
     /// A call tree reached its limit, so inclusive costs may be too low.
     pub truncated: bool,
+    /// There were too many intervals, and the later ones are missing.
+    pub intervals_truncated: bool,
     /// The total of `instructions`, if it was counted.
     pub instructions: Option<u64>,
     /// The total of `cycles`, if it was counted.

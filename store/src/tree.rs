@@ -5,6 +5,8 @@
 
 use std::hash::Hash;
 
+use pwb_counters::profile::Scope;
+use pwb_counters::{ContextId, FunctionId};
 use rustc_hash::FxHashSet;
 
 use crate::lists::{Cell, Cost};
@@ -14,6 +16,11 @@ use crate::lists::{Cell, Cost};
 pub struct Node<K> {
     pub parent: Option<usize>,
     pub key: K,
+}
+
+/// The call tree of a scope.
+pub fn of_contexts(scope: &Scope) -> Vec<Node<FunctionId>> {
+    scope.contexts.iter().map(|it| Node { parent: it.parent.map(ContextId::index), key: it.function }).collect()
 }
 
 /// For each node, whether none of its ancestors has its key.

@@ -112,6 +112,8 @@ impl Writer<'_> {
         let code = &self.profile.code;
         let (strings, name_ids) = strings(code);
         self.tables.append("raw_strings", (1_usize..).zip(strings).map(|(id, text)| row![id, text]))?;
+        let sources = code.sources.iter().map(|it| row![it.file.0 + 1, it.hash.as_str(), it.is_newer]);
+        self.tables.append("raw_sources", sources)?;
 
         let objects = code.objects.iter().enumerate();
         self.tables.append("raw_objects", objects.map(|(id, it)| row![id, it.path.as_str(), it.hash.as_deref()]))?;
@@ -168,8 +170,8 @@ impl Writer<'_> {
         rows.sort_unstable();
         let rows = rows.into_iter().map(|(function, (file, line), id, scope, cost, taken)| {
             let it = &code[id.index()];
-            let inline = it.inline.map(|inline| inline.0);
-            row![function.0, file, line, id.0, scope, it.address, ValueRef::Blob(&it.bytes), inline, cost, taken]
+            let (bytes, inline) = (ValueRef::Blob(&it.bytes), it.inline.map(|inline| inline.0));
+            row![function.0, file, line, id.0, scope, it.address, bytes, it.compressed, inline, cost, taken]
         });
         self.tables.append("raw_instructions", rows)
     }

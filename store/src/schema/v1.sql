@@ -63,6 +63,15 @@ CREATE TABLE raw_strings (
     PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 
+-- The source files that could be read when the run ended.
+CREATE TABLE raw_sources (
+    run_id INTEGER NOT NULL,
+    file_id INTEGER NOT NULL,
+    hash TEXT NOT NULL,
+    is_newer INTEGER NOT NULL, -- than its program or library
+    PRIMARY KEY (run_id, file_id)
+) WITHOUT ROWID;
+
 CREATE TABLE raw_objects (
     run_id INTEGER NOT NULL,
     id INTEGER NOT NULL,
@@ -128,6 +137,7 @@ CREATE TABLE raw_instructions (
     scope_id INTEGER NOT NULL,
     address INTEGER NOT NULL,
     bytes BLOB NOT NULL,
+    compressed INTEGER NOT NULL, -- MIPS16
     inline_id INTEGER,
     counts_id INTEGER NOT NULL,
     taken INTEGER NOT NULL,

@@ -106,7 +106,7 @@ impl Recorder {
             let address = holder.address + 4 * u64::from(number);
             let line = holder.line.map(|line| Line { number, ..line });
             let bytes = Encoding::new(&[0x27, 0xbd, 0, number as u8]);
-            code.instructions.push(Instruction { function, address, bytes, line, inline: None });
+            code.instructions.push(Instruction { function, address, bytes, line, ..Instruction::default() });
             InstructionId::new(code.instructions.len() - 1)
         })
     }

@@ -41,7 +41,7 @@ pub fn large() -> Profile {
             address: 0x40_0000 + 4 * index as u64,
             bytes: Encoding::new(&[1, 2, 3, 4]),
             line: Some(Line { file: FileId(0), number: 1 + scatter(index / 3, 5000) as u32 }),
-            inline: None,
+            ..Instruction::default()
         });
         scope.instructions.push(InstructionId::new(index));
         scope.taken.push(0);
