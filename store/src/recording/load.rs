@@ -125,7 +125,8 @@ impl Tables<'_> {
             Ok(())
         })?;
         self.each("SELECT parent_id, name_id, file_id, line FROM raw_inlines", "ORDER BY id", |row| {
-            let name = names.get(row.get::<_, usize>(1)? - code.files.len() - 1).ok_or_else(damaged)?.clone();
+            let name =
+                names.get(row.get::<_, usize>(1)?.wrapping_sub(code.files.len() + 1)).ok_or_else(damaged)?.clone();
             let (parent, call) = (optional_id(row, 0, code.inlines.len())?.map(InlineId), place(row, 2, &code)?);
             code.inlines.push(Inline { name, parent, call });
             Ok(())

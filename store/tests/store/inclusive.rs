@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
+use proptest::sample::subsequence;
 use proptest::test_runner::RngSeed;
+use pwb_counters::FunctionId;
 use pwb_counters::profile::Profile;
-use pwb_store::{CallCost, Database, FunctionCost};
+use pwb_store::{CallCost, Database, FunctionCost, Recording, Selection, subtree_counts};
 
 use crate::sample::{Recorder, chain, new_run, store};
 use crate::scratch;
@@ -72,6 +74,33 @@ fn stored(profile: &Profile) -> Answers {
     Answers::stored(&db.functions(run).unwrap(), &db.calls(run).unwrap())
 }
 
+/// Takes the steps of a thread, both for the profile and on a plain stack.
+fn play((root, steps): (usize, Vec<Step>), functions: &[FunctionId], recorder: &mut Recorder, expected: &mut Answers) {
+    let mut stack = vec![root];
+    recorder.enter(functions[root]);
+    expected.charge(&stack, [0; 3]);
+    for step in steps {
+        match step {
+            Step::Call(callee) => {
+                recorder.enter(functions[callee]);
+                expected.edges.entry((stack[stack.len() - 1], callee)).or_default()[0] += 1;
+                expected.own.entry(callee).or_default()[0] += 1;
+                stack.push(callee);
+                expected.charge(&stack, [0; 3]);
+            }
+            Step::Return if stack.len() == 1 => {}
+            Step::Return => {
+                recorder.leave();
+                stack.pop();
+            }
+            Step::Run { instructions, stalls } => {
+                recorder.run(1, &[instructions, 0, 0, 0, 0, 0, stalls]);
+                expected.charge(&stack, [0, instructions, stalls]);
+            }
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 100,
@@ -85,33 +114,47 @@ proptest! {
         let mut recorder = Recorder::new();
         let functions = ["same name"; FUNCTIONS].map(|name| recorder.function(name));
         let mut expected = Answers::default();
-        for (tid, (root, steps)) in (100..).zip(threads) {
-            let mut stack = vec![root];
-            recorder.enter(functions[root]);
-            expected.charge(&stack, [0; 3]);
-            for step in steps {
-                match step {
-                    Step::Call(callee) => {
-                        recorder.enter(functions[callee]);
-                        expected.edges.entry((stack[stack.len() - 1], callee)).or_default()[0] += 1;
-                        expected.own.entry(callee).or_default()[0] += 1;
-                        stack.push(callee);
-                        expected.charge(&stack, [0; 3]);
-                    }
-                    Step::Return if stack.len() == 1 => {}
-                    Step::Return => {
-                        recorder.leave();
-                        stack.pop();
-                    }
-                    Step::Run { instructions, stalls } => {
-                        recorder.run(1, &[instructions, 0, 0, 0, 0, 0, stalls]);
-                        expected.charge(&stack, [0, instructions, stalls]);
-                    }
-                }
-            }
+        for (tid, thread) in (100..).zip(threads) {
+            play(thread, &functions, &mut recorder, &mut expected);
             recorder.end_scope(1, tid);
         }
         prop_assert_eq!(stored(&recorder.profile), expected);
+    }
+
+    #[test]
+    fn so_do_those_of_any_selection_and_none_exceeds_its_total(
+        scopes in prop::collection::vec(thread(), 6),
+        parts in subsequence(&[1, 2, 3], 0..=3),
+        threads in subsequence(&[100, 101], 0..=2),
+    ) {
+        let mut recorder = Recorder::new();
+        let functions = ["same name"; FUNCTIONS].map(|name| recorder.function(name));
+        let (mut expected, mut left_out) = <(Answers, Answers)>::default();
+        for (index, thread) in (0..).zip(scopes) {
+            let (part, tid) = (1 + index % 3, 100 + index / 3);
+            let is_in = (parts.is_empty() || parts.contains(&part)) && (threads.is_empty() || threads.contains(&tid));
+            play(thread, &functions, &mut recorder, if is_in { &mut expected } else { &mut left_out });
+            recorder.end_scope(part, tid);
+        }
+        let (_folder, path) = scratch();
+        let run = store(&path, &new_run("demo"), &recorder.profile);
+        let (db, selection) = (Database::open(path).unwrap(), Selection { parts, threads });
+
+        let total = db.selected_totals(run, &selection).unwrap()[0].count;
+        prop_assert_eq!(total, expected.own.values().map(|figures| figures[1]).sum::<u64>());
+        let recording = db.recording(run, &selection).unwrap();
+        let merged = Recording { scopes: vec![recording.merged()], ..recording.clone() };
+        for costs in [db.breakdown(run, &selection).unwrap(), recording.breakdown(), merged.breakdown()] {
+            prop_assert_eq!(&Answers::stored(&costs.functions, &costs.calls), &expected);
+            let functions = costs.functions.iter().map(|function| function.inclusive[0]);
+            prop_assert!(functions.chain(costs.calls.iter().map(|call| call.inclusive[0])).all(|cost| cost <= total));
+        }
+        let contexts = db.contexts(run, &selection, |counts| counts[0]).unwrap();
+        prop_assert!(contexts.iter().all(|context| context.inclusive <= total));
+        let (tree, subtrees) = (&merged.scopes[0].contexts, subtree_counts(&merged.scopes[0]));
+        let roots = (0..tree.len()).filter(|&context| tree[context].parent.is_none());
+        let cells = roots.flat_map(|root| subtrees.row(root));
+        prop_assert_eq!(cells.filter(|&(event, _)| event == 0).map(|(_, count)| count).sum::<u64>(), total);
     }
 }
 
