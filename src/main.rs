@@ -1,8 +1,10 @@
 //! The `pwb` command.
 
+mod callgrind_output;
 mod chip;
 mod commands;
 mod compile;
+mod destination;
 mod job;
 mod output;
 mod progress;

@@ -2,6 +2,7 @@
 
 mod counters;
 pub mod diff;
+pub mod export;
 mod flat;
 mod graph;
 mod list;
@@ -36,6 +37,8 @@ pub enum Error {
     Store(#[from] pwb_store::Error),
     #[error("run {run} has no event '{event}'; {advice}")]
     UnknownEvent { run: pwb_store::RunId, event: String, advice: String },
+    #[error("run {run} cannot be written in this format: {reason}")]
+    CannotExport { run: pwb_store::RunId, reason: &'static str },
     #[error("run {run} has no counts: {reason}")]
     NoCounts { run: pwb_store::RunId, reason: String },
     #[error("run {0} was made without the monitor; repeat it with pwb run --monitor")]

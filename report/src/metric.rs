@@ -1,7 +1,8 @@
 //! The figures that reports show: events, sums of events, and rates.
 
-use pwb_store::Total;
+use pwb_store::{RunId, Total};
 
+use crate::Error;
 use crate::number::ratio;
 
 /// Sums that can be named wherever an event can.
@@ -74,6 +75,12 @@ impl Metric {
             Some(column) => Some(Self { name: totals[column].event.clone(), columns: vec![column] }),
             None => SUMS.iter().find(|(sum, _)| is_meant(sum)).and_then(|(sum, events)| Self::sum(totals, sum, events)),
         }
+    }
+
+    /// The same, with advice if the run lacks it.
+    pub fn require(run: RunId, totals: &[Total], name: &str) -> Result<Self, Error> {
+        let unknown = || Error::UnknownEvent { run, event: name.to_owned(), advice: Self::advice(totals, name) };
+        Self::find(totals, name).ok_or_else(unknown)
     }
 
     fn sum(totals: &[Total], name: &str, events: &[&str]) -> Option<Self> {

@@ -42,11 +42,7 @@ impl Subject {
         let totals = db.selected_totals(id, selection)?;
         let first = totals.first().ok_or_else(|| no_counts(&run))?;
         let name = sort.unwrap_or(if run.cycles.is_some() { event::CYCLES.name } else { &first.event });
-        let metric = Metric::find(&totals, name).ok_or_else(|| Error::UnknownEvent {
-            run: id,
-            event: name.to_owned(),
-            advice: Metric::advice(&totals, name),
-        })?;
+        let metric = Metric::require(id, &totals, name)?;
         let total_counts: Vec<u64> = totals.iter().map(|total| total.count).collect();
         let Breakdown { functions, calls, .. } = db.breakdown(id, selection)?;
         Ok(Self {

@@ -2,6 +2,7 @@
 
 mod cores;
 mod events;
+mod export;
 mod list;
 mod report;
 mod run;
@@ -17,6 +18,7 @@ pub enum Command {
     List(list::List),
     Report(report::Report),
     Sql(sql::Sql),
+    Export(export::Export),
     Cores(cores::Cores),
     Events(events::Events),
 }
@@ -29,6 +31,7 @@ impl Command {
             Self::List(command) => command.execute(db),
             Self::Report(command) => command.execute(db),
             Self::Sql(command) => command.execute(db),
+            Self::Export(command) => command.execute(db),
             Self::Cores(command) => command.execute(),
             Self::Events(command) => command.execute(),
         }

@@ -9,6 +9,7 @@ use pwb_emu::Watch;
 use pwb_store::{Database, NewRun};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use crate::callgrind_output::CallgrindOutput;
 use crate::job::Job;
 use crate::output;
 use crate::progress::Progress;
@@ -32,10 +33,15 @@ pub struct Run {
 
     #[command(flatten)]
     job: Job,
+
+    #[command(flatten)]
+    callgrind: CallgrindOutput,
 }
 
 impl Run {
     pub fn execute(self, path: &Path) -> anyhow::Result<ExitCode> {
+        let protected = [pwb_store::files_of(path), vec![self.job.describe().program.into()]].concat();
+        let files = self.callgrind.plan(protected).inspect_err(|error| self.store_failure(path, error))?;
         let (watch, progress) = (Watch::default(), Progress::new());
         let line = progress.clone();
         let notify = Box::new(move |notice: &str| {
@@ -62,6 +68,9 @@ impl Run {
         let id = db.insert(&run, &profile).context("the run could not be stored")?;
         if !self.quiet {
             output::inform(&pwb_report::summary(&db, id, &crate::implied_db(), output::error_style())?);
+        }
+        if let Some(written) = files.map(|files| files.write(&db, id)).transpose()?.filter(|_| !self.quiet) {
+            output::inform(&written);
         }
         Ok(ExitCode::from(run.exit_code as u8))
     }
