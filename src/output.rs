@@ -1,11 +1,12 @@
 //! Printing, for every command.
 
 use std::io::{self, Write};
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use pwb_report::{Format, Style, printable};
+use pwb_report::{Bars, Cutoff, Format, Style, printable};
 
 /// The `--format` option of a command that prints a table.
 #[derive(clap::Args)]
@@ -17,6 +18,46 @@ pub struct FormatOption {
 
 fn format_parser() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(Format::NAMES.map(|(name, _)| name)).try_map(|name| name.parse::<Format>())
+}
+
+/// The `--bars` option of a command that also has `--format`.
+#[derive(clap::Args)]
+pub struct BarsOption {
+    /// Draw a bar chart of the main figure, or of the column with this heading
+    #[arg(long, value_name = "COLUMN", require_equals = true, conflicts_with = "format")]
+    bars: Option<Option<String>>,
+}
+
+impl BarsOption {
+    pub fn bars(&self) -> Bars {
+        self.bars.clone().map_or(Bars::None, |heading| heading.map_or(Bars::Main, Bars::Of))
+    }
+}
+
+/// The options that say how much of a ranking to show.
+#[derive(clap::Args)]
+pub struct CutoffOptions {
+    /// Show the first N entries
+    #[arg(long, value_name = "N", conflicts_with = "all", value_parser = count)]
+    top: Option<NonZeroUsize>,
+
+    /// Leave nothing out
+    #[arg(long)]
+    all: bool,
+}
+
+impl CutoffOptions {
+    pub fn cutoff(&self) -> Cutoff {
+        match self.top {
+            Some(count) => Cutoff::Top(count.get()),
+            None if self.all => Cutoff::All,
+            None => Cutoff::Default,
+        }
+    }
+}
+
+fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "expected a whole number from 1 up; --all shows everything")
 }
 
 /// What standard output can show.

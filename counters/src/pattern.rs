@@ -9,6 +9,7 @@ mod name;
 use std::collections::BTreeSet;
 use std::fmt;
 
+pub use self::name::split_clone;
 use self::name::{Name, normalised};
 
 /// The most names that a message lists.

@@ -9,6 +9,7 @@ use crate::metric::{Metric, RATES};
 use crate::number::{counted, percent, ratio, rounded};
 use crate::report::Page;
 use crate::subject::Subject;
+use crate::table::chart;
 use crate::text::wrap;
 use crate::{Cell, Cutoff, Style, Table, flat};
 
@@ -88,8 +89,8 @@ fn stack(subject: &Subject, causes: &[Cause], style: Style) -> Table {
     let room = style.width.map(|width| width.saturating_sub(STACK_ROOM[usize::from(is_wide)]).max(SHORTEST_MEANING));
 
     let mut table = Table::new(once("cause").chain(is_wide.then_some("cycles")).chain(["%", "CPI", "", "meaning"]));
-    for cause in causes {
-        let bar = bar(ratio(cause.cycles, causes[0].cycles).unwrap_or(0.0) * longest_bar as f64);
+    let bars = chart(&Vec::from_iter(causes.iter().map(|cause| Some(cause.cycles as f64))), longest_bar);
+    for (cause, bar) in causes.iter().zip(bars) {
         let meaning = cause.meaning.strip_prefix("Cycles ").unwrap_or(cause.meaning).trim_end_matches('.');
         let mut lines = wrap(meaning, room.unwrap_or(usize::MAX)).into_iter();
         table.push(figures(cause.name, cause.cycles).chain([bar.into(), lines.next().into()]));
@@ -97,13 +98,6 @@ fn stack(subject: &Subject, causes: &[Cause], style: Style) -> Table {
     }
     table.push(figures("total", total));
     table
-}
-
-/// A bar of this many columns, to the nearest eighth.
-fn bar(columns: f64) -> String {
-    const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
-    let eighths = (columns * 8.0).round() as usize;
-    "█".repeat(eighths / 8) + EIGHTHS[eighths % 8]
 }
 
 /// The costliest functions with their own CPI split by cause, and how many functions were left out.

@@ -13,6 +13,7 @@ mod number;
 mod query;
 mod remarks;
 mod report;
+mod schema;
 mod style;
 mod subject;
 mod summary;
@@ -24,9 +25,10 @@ mod tree;
 pub use list::list;
 pub use query::query_results;
 pub use report::{Cutoff, Options, View, report};
+pub use schema::schema;
 pub use style::Style;
 pub use summary::summary;
-pub use table::{Cell, Format, Label, Table};
+pub use table::{Bars, Cell, Format, Label, Table};
 pub use text::printable;
 
 /// A report could not be made.
@@ -43,4 +45,10 @@ pub enum Error {
     NoCounts { run: pwb_store::RunId, reason: String },
     #[error("run {0} was made without the monitor; repeat it with pwb run --monitor")]
     NotMonitored(pwb_store::RunId),
+    #[error("--bars cannot draw '{heading}'; the columns of numbers are {known}")]
+    NoSuchBars { heading: String, known: String },
+    #[error("--bars needs a column of numbers other than ids")]
+    NothingToDraw,
+    #[error("there is no view '{name}'; the views are {known}")]
+    NoSuchView { name: String, known: String },
 }

@@ -3,11 +3,12 @@
 use pwb_store::{Run, Status};
 
 use crate::subject::command_line;
-use crate::{Cell, Format, Label, Style, Table};
+use crate::{Bars, Cell, Error, Format, Label, Style, Table};
 
 /// One line for each run.
-pub fn list(runs: &[Run], format: Format, style: Style) -> String {
-    if format == Format::Table { for_people(runs) } else { for_programs(runs) }.render(format, style)
+pub fn list(runs: &[Run], bars: &Bars, format: Format, style: Style) -> Result<String, Error> {
+    let table = if format == Format::Table { for_people(runs) } else { for_programs(runs) };
+    Ok(table.with_bars(bars, None, style)?.render(format, style))
 }
 
 fn for_people(runs: &[Run]) -> Table {

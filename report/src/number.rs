@@ -23,6 +23,16 @@ pub fn percent(fraction: f64) -> String {
     }
 }
 
+/// A rise or a fall, with its sign.
+pub fn signed(change: i128) -> String {
+    format!("{}{}", if change > 0 { "+" } else { "" }, grouped(change))
+}
+
+/// A relative rise or fall in percent, with its sign. One too small to show reads `+<0.01%`.
+pub fn signed_percent(fraction: f64) -> String {
+    format!("{}{}", if fraction < 0.0 { "-" } else { "+" }, grouped(percent(fraction.abs())))
+}
+
 /// `part / whole`, if that is defined.
 pub fn ratio(part: u64, whole: u64) -> Option<f64> {
     (whole != 0).then(|| part as f64 / whole as f64)

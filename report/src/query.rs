@@ -2,14 +2,15 @@
 
 use pwb_store::{Rows, Value};
 
-use crate::{Cell, Format, Style, Table};
+use crate::{Bars, Cell, Error, Format, Style, Table};
 
 /// Columns whose numbers name something, besides those that end in `_id`.
 const ID_COLUMNS: [&str; 6] = ["id", "pid", "tid", "line", "address", "part"];
 
 /// A table for each result, with an empty line between two.
-pub fn query_results(results: Vec<Rows>, format: Format, style: Style) -> String {
-    results.into_iter().map(|rows| table(rows).render(format, style)).collect::<Vec<_>>().join("\n")
+pub fn query_results(results: Vec<Rows>, bars: &Bars, format: Format, style: Style) -> Result<String, Error> {
+    let text = |rows| Ok(table(rows).with_bars(bars, None, style)?.render(format, style));
+    Ok(results.into_iter().map(text).collect::<Result<Vec<_>, Error>>()?.join("\n"))
 }
 
 fn table(Rows { columns, rows }: Rows) -> Table {

@@ -6,7 +6,7 @@ use crate::monitor::Monitor;
 use crate::number::grouped;
 use crate::subject::{Subject, TRUNCATED, command_line, outcome};
 use crate::threads::Shares;
-use crate::{Error, Format, Style, Table, counters, flat, graph, printable, tree};
+use crate::{Bars, Error, Format, Style, Table, counters, flat, graph, printable, tree};
 
 /// What a report shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,6 +58,8 @@ pub struct Options {
     pub selection: Selection,
     /// How much to show.
     pub cutoff: Cutoff,
+    /// Whether to draw a chart.
+    pub bars: Bars,
     /// How to print it.
     pub format: Format,
     /// What the screen can show.
@@ -91,6 +93,9 @@ pub fn report(db: &Database, run: RunId, options: &Options) -> Result<(String, V
                 return Ok((frame(&subject, &page, style) + &monitor()?.text(cutoff, style), Vec::new()));
             }
         };
+        let main = if view == View::Flat { "self" } else { "inclusive" };
+        let tables = page.tables.into_iter().map(|table| table.with_bars(&options.bars, Some(main), style));
+        let page = Page { tables: tables.collect::<Result<_, _>>()?, ..page };
         return Ok((frame(&subject, &page, style), Vec::new()));
     }
     let limit = cutoff.limit(usize::MAX);

@@ -1,10 +1,13 @@
 //! Rows of typed cells, which can be shown to a person or handed to another program.
 
 mod aligned;
+mod bars;
 mod raw;
 
 use std::str::FromStr;
 
+pub use self::bars::{Bars, chart};
+pub use self::raw::{markdown_code, markdown_text};
 use crate::Style;
 
 /// How to print a table.
@@ -43,6 +46,10 @@ pub enum Cell {
     Null,
     /// A quantity, shown with thousands separators.
     Integer(i128),
+    /// A rise or a fall, shown with its sign.
+    Change(i128),
+    /// Text that stands among numbers, and is aligned as they are.
+    Figure(String),
     /// A number that names something, shown without them.
     Id(i64),
     /// A real.
@@ -130,6 +137,19 @@ impl Table {
             Format::Json => raw::json(self),
             Format::Markdown => raw::markdown(self),
         }
+    }
+
+    /// The table in Markdown, with its numbers and names as the terminal shows them.
+    pub(crate) fn markdown_for_people(&self) -> String {
+        raw::markdown_with(self, |cell| match cell {
+            Cell::Label(label) => {
+                // In a table, a bar ends the cell even within code.
+                format!("{} {}", markdown_code(&label.name).replace('|', r"\|"), markdown_text(&label.note))
+                    .trim_end()
+                    .into()
+            }
+            _ => markdown_text(&aligned::text(cell, 3)),
+        })
     }
 
     fn cells(&self, column: usize) -> impl Iterator<Item = &Cell> {

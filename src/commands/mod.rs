@@ -1,6 +1,7 @@
 //! The commands, one in each file.
 
 mod cores;
+mod diff;
 mod events;
 mod export;
 mod list;
@@ -17,6 +18,7 @@ pub enum Command {
     Run(Box<run::Run>),
     List(list::List),
     Report(report::Report),
+    Diff(diff::Diff),
     Sql(sql::Sql),
     Export(export::Export),
     Cores(cores::Cores),
@@ -30,6 +32,7 @@ impl Command {
             Self::Run(command) => command.execute(db),
             Self::List(command) => command.execute(db),
             Self::Report(command) => command.execute(db),
+            Self::Diff(command) => command.execute(db),
             Self::Sql(command) => command.execute(db),
             Self::Export(command) => command.execute(db),
             Self::Cores(command) => command.execute(),

@@ -1,13 +1,12 @@
 //! `pwb report`.
 
-use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
 
-use pwb_report::{Cutoff, Options, View};
+use pwb_report::{Options, View};
 
 use super::selection::SelectionOptions;
-use crate::output::{self, FormatOption};
+use crate::output::{self, BarsOption, CutoffOptions, FormatOption};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,24 +34,22 @@ pub struct Report {
     tree: bool,
 
     /// Show the cycles per instruction by cause, for the run and by function, and every other count
-    #[arg(long, group = "view")]
+    #[arg(long, group = "view", conflicts_with = "bars")]
     counters: bool,
 
     /// Show what the counter monitor estimated and sampled, in a run made with --monitor
-    #[arg(long, group = "view")]
+    #[arg(long, group = "view", conflicts_with = "bars")]
     monitor: bool,
 
     /// The event to show and sort by, in pwb's or Callgrind's spelling [default: cycles]
     #[arg(long, value_name = "EVENT")]
     sort: Option<String>,
 
-    /// Show the N costliest entries
-    #[arg(long, value_name = "N", conflicts_with = "all", value_parser = count)]
-    top: Option<NonZeroUsize>,
+    #[command(flatten)]
+    cutoff: CutoffOptions,
 
-    /// Leave nothing out
-    #[arg(long)]
-    all: bool,
+    #[command(flatten)]
+    bars: BarsOption,
 
     #[command(flatten)]
     selection: SelectionOptions,
@@ -71,19 +68,11 @@ impl Report {
             (self.monitor, View::Monitor),
         ];
         let view = views.into_iter().find_map(|(is_chosen, view)| is_chosen.then_some(view)).unwrap_or_default();
-        let cutoff = match self.top {
-            Some(count) => Cutoff::Top(count.get()),
-            None if self.all => Cutoff::All,
-            None => Cutoff::Default,
-        };
+        let (cutoff, bars) = (self.cutoff.cutoff(), self.bars.bars());
         let (selection, format) = (self.selection.selection(), self.output.format);
-        let options = Options { view, sort: self.sort, selection, cutoff, format, style: output::style() };
+        let options = Options { view, sort: self.sort, selection, cutoff, bars, format, style: output::style() };
         let (text, warnings) = pwb_report::report(&db, run, &options)?;
         warnings.iter().for_each(|warning| output::warn(warning));
         output::print(&text)
     }
-}
-
-fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
-    text.parse().map_err(|_| "expected a whole number from 1 up; --all shows everything")
 }

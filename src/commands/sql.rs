@@ -7,17 +7,13 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use pwb_store::Database;
 
-use crate::output::{self, FormatOption};
+use crate::output::{self, BarsOption, FormatOption};
 
-const EXAMPLES: &str = r#"Views:
-  runs, run_params, totals, events, inputs, objects, profile, function_events, inlined_events,
-  line_events, instruction_events, calls, call_events, call_sites, context_events, thread_events,
-  tc_events, intervals, monitors, monitor_events, monitor_samples
-
-Examples:
+const EXAMPLES: &str = r#"Examples:
+  pwb sql --schema
   pwb sql 'SELECT function, cycles FROM profile WHERE run_id = 1 ORDER BY cycles DESC LIMIT 5'
   pwb sql "SELECT run_id, dcache_miss_rate FROM profile WHERE function = 'main'"
-  pwb sql 'PRAGMA table_info(profile)'
+  pwb sql --bars "SELECT run_id, count FROM totals WHERE event = 'cycles'"
   pwb sql --format csv < query.sql > result.csv"#;
 
 /// Query the stored runs with read-only SQL
@@ -28,19 +24,33 @@ pub struct Sql {
     #[arg(value_parser = query_parser, allow_hyphen_values = true)]
     query: Option<String>,
 
+    /// Explain every view and its columns, or one view
+    #[arg(long, value_name = "VIEW", conflicts_with_all = ["query", "bars"])]
+    schema: Option<Option<String>>,
+
+    #[command(flatten)]
+    bars: BarsOption,
+
     #[command(flatten)]
     output: FormatOption,
 }
 
 impl Sql {
     pub fn execute(self, db: &Path) -> anyhow::Result<ExitCode> {
+        let (format, style) = (self.output.format, output::style());
+        if let Some(view) = self.schema {
+            return output::print(&pwb_report::schema(&Database::views(db)?, view.as_deref(), format, style)?);
+        }
         let query = match self.query {
             Some(query) => query,
             None => read_query()?,
         };
         let results = Database::query(db, &query)?;
-        ensure!(!results.is_empty(), "there is no query to answer; try: pwb sql 'SELECT * FROM runs'");
-        output::print(&pwb_report::query_results(results, self.output.format, output::style()))
+        ensure!(
+            !results.is_empty(),
+            "there is no query to answer; try pwb sql 'SELECT * FROM runs', or pwb sql --schema"
+        );
+        output::print(&pwb_report::query_results(results, &self.bars.bars(), format, style)?)
     }
 }
 

@@ -82,6 +82,11 @@ impl Database {
         Ok(db)
     }
 
+    /// Stands in for a database that has not been created yet.
+    pub(crate) fn unborn(path: &Path) -> Result<Self, Error> {
+        Ok(Self { connection: without_runs().map_err(|cause| Error::sqlite(path, cause))?, path: path.to_owned() })
+    }
+
     /// The path that it was opened by.
     pub fn path(&self) -> &Path {
         &self.path

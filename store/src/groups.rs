@@ -1,19 +1,10 @@
-//! Costs that the rows of single functions do not give: those of several taken as one, and of inlined copies.
+//! The inclusive cost of several functions taken as one.
 
 use pwb_counters::FunctionId;
 use rustc_hash::FxHashMap;
 
 use crate::tree::{self, Node};
 use crate::{Database, Error, RunId};
-
-/// A function whose code ran as part of another.
-#[derive(Clone, Debug)]
-pub struct InlinedCopy {
-    /// The name of the function that was inlined.
-    pub name: String,
-    /// The function that it was inlined into.
-    pub host: FunctionId,
-}
 
 impl Database {
     /// For each group of functions, the counts while any of them was on the stack. Adding up their inclusive costs
@@ -41,14 +32,5 @@ impl Database {
             }
             Ok(sums)
         })
-    }
-
-    /// Each function that ran inlined, once for each host. Only code with debug information says so.
-    pub fn inlined_copies(&self, run: RunId) -> Result<Vec<InlinedCopy>, Error> {
-        let sql = "
-            SELECT text, function_id
-            FROM raw_inlined x CROSS JOIN raw_strings s ON s.run_id = x.run_id AND s.id = x.name_id
-            WHERE x.run_id = ? ORDER BY function_id";
-        self.rows(sql, [run.0], |row| Ok(InlinedCopy { name: row.get(0)?, host: FunctionId(row.get(1)?) }))
     }
 }

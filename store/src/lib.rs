@@ -24,12 +24,12 @@ mod write;
 
 pub use database::{Database, announce_waits, files_of};
 pub use error::Error;
-pub use groups::InlinedCopy;
 pub use monitoring::SampleCount;
 pub use query::{Rows, Value};
 pub use read::{CallCost, ContextCost, FunctionCost, InlinedCost, Share, Total};
 pub use recording::{Breakdown, Recording, subtree_counts};
 pub use run::{Input, NewRun, Param, Run, RunId, Status, shell_words};
+pub use schema::views::{Column, View};
 pub use select::open_run;
 pub use selection::{Part, ScopeTotal, Selection};
 pub use surroundings::Surroundings;

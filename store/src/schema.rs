@@ -3,6 +3,9 @@
 //! A released migration never changes: add another. Views hold no data, so there is only their newest form, and each
 //! upgrade makes them afresh. A change to a view alone therefore needs a migration too, which may be empty.
 
+mod meanings;
+pub mod views;
+
 use rusqlite::Connection;
 
 /// "pwb" and a zero byte, in the file's header.

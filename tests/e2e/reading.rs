@@ -1,5 +1,6 @@
 //! `pwb list`, `pwb report` and `pwb sql` on hand-built runs. The figures follow from the comment on [`demo`].
 
+mod bars;
 mod choosing;
 mod reports;
 mod sql;

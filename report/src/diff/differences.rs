@@ -49,6 +49,7 @@ pub fn differences(base: &Side, new: &Side) -> Vec<Difference> {
 fn command(side: &Side) -> Vec<(String, String)> {
     let facts = [
         ("arguments", side.run.args.clone()),
+        ("core", side.run.arch.clone()),
         ("instruction set", side.surroundings.isa.clone().unwrap_or_default()),
         ("model version", side.surroundings.model_version.to_string()),
     ];
@@ -56,7 +57,8 @@ fn command(side: &Side) -> Vec<(String, String)> {
 }
 
 fn settings(side: &Side) -> Vec<(String, String)> {
-    side.surroundings.params.clone()
+    // A chip from a file is a core with other settings, so its name says more.
+    side.surroundings.params.iter().filter(|(key, _)| key != "core").cloned().collect()
 }
 
 fn libraries(side: &Side) -> Vec<(String, String)> {

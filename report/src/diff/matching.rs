@@ -16,7 +16,7 @@ use crate::remarks::is_library;
 use crate::subject::{file_name, is_unnamed};
 
 /// The name for all the functions of an object that have none, and whose addresses mean nothing in the other run.
-const UNNAMED: &str = "(unnamed)";
+pub const UNNAMED: &str = "(unnamed)";
 
 /// What namesakes must share in each pass: the object, and how many components of the source file's path.
 const PASSES: [(bool, Option<usize>); 7] = [

@@ -4,7 +4,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::{Cell, Label, Table};
 use crate::name::shorten;
-use crate::number::{decimals, grouped, percent};
+use crate::number::{decimals, grouped, percent, signed};
 use crate::{Style, printable};
 
 const GAP: &str = "  ";
@@ -25,16 +25,8 @@ impl Column {
     fn new(table: &Table, index: usize) -> Self {
         let reals = table.cells(index).filter_map(|cell| if let Cell::Real(real) = cell { Some(*real) } else { None });
         let decimals = reals.map(decimals).max().unwrap_or(0);
-        let text = |cell: &Cell| match cell {
-            Cell::Null | Cell::Label(_) => String::new(),
-            Cell::Integer(integer) => grouped(integer),
-            Cell::Id(id) => id.to_string(),
-            Cell::Real(real) => grouped(format_args!("{real:.decimals$}")),
-            Cell::Percent(fraction) => percent(*fraction),
-            Cell::Text(text) => printable(text).into_owned(),
-        };
         let heading = printable(&table.columns[index]).into_owned();
-        let texts: Vec<String> = table.cells(index).map(text).collect();
+        let texts: Vec<String> = table.cells(index).map(|cell| text(cell, decimals)).collect();
         let width = texts.iter().chain([&heading]).map(|text| text.width().min(WIDEST_COLUMN)).max().unwrap_or(0);
         Self { heading, texts, width, is_numeric: table.is_numeric(index) }
     }
@@ -42,6 +34,19 @@ impl Column {
     fn pad(&self, text: &str) -> String {
         let padding = " ".repeat(self.width.saturating_sub(text.width()));
         if self.is_numeric { padding + text } else { text.to_owned() + &padding }
+    }
+}
+
+/// Any cell but a label.
+pub fn text(cell: &Cell, decimals: usize) -> String {
+    match cell {
+        Cell::Null | Cell::Label(_) => String::new(),
+        Cell::Integer(integer) => grouped(integer),
+        Cell::Change(change) => signed(*change),
+        Cell::Id(id) => id.to_string(),
+        Cell::Real(real) => grouped(format_args!("{real:.decimals$}")),
+        Cell::Percent(fraction) => percent(*fraction),
+        Cell::Text(text) | Cell::Figure(text) => printable(text).into_owned(),
     }
 }
 

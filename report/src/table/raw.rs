@@ -12,10 +12,10 @@ use crate::text::{is_unprintable, replace};
 fn field(cell: &Cell, escape: impl Fn(&str) -> String) -> Option<String> {
     Some(match cell {
         Cell::Null => return None,
-        Cell::Integer(integer) => integer.to_string(),
+        Cell::Integer(integer) | Cell::Change(integer) => integer.to_string(),
         Cell::Id(id) => id.to_string(),
         Cell::Real(real) | Cell::Percent(real) => format!("{real:?}"),
-        Cell::Text(text) => escape(text),
+        Cell::Text(text) | Cell::Figure(text) => escape(text),
         Cell::Label(label) => escape(&label.name),
     })
 }
@@ -30,10 +30,15 @@ pub fn csv(table: &Table) -> String {
     String::from_utf8(writer.into_inner().expect(INFALLIBLE)).expect("the fields were UTF-8")
 }
 
-/// An apostrophe keeps a spreadsheet from taking text for a formula.
+/// An apostrophe keeps a spreadsheet from taking text for a formula. Where the decimal sign is a comma, spreadsheets
+/// start a new cell at each semicolon.
 fn csv_text(text: &str) -> String {
-    let text = printable(text);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text.into_owned() }
+    const FORMULA_SIGNS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+    let defuse = |piece: &str| {
+        let is_formula = piece.trim_start_matches(|c: char| c.is_whitespace() || c == '"').starts_with(FORMULA_SIGNS);
+        format!("{}{piece}", if is_formula { "'" } else { "" })
+    };
+    printable(text).split_inclusive(';').map(defuse).collect()
 }
 
 pub fn json(table: &Table) -> String {
@@ -67,17 +72,29 @@ fn distinct(names: &[String]) -> Vec<String> {
 }
 
 pub fn markdown(table: &Table) -> String {
+    markdown_with(table, |cell| field(cell, markdown_text).unwrap_or_default())
+}
+
+pub fn markdown_with(table: &Table, spell: impl Fn(&Cell) -> String) -> String {
     let line = |fields: Vec<String>| format!("| {} |\n", fields.join(" | "));
     let rule = |column| if table.is_numeric(column) { "---:" } else { "---" }.to_owned();
     let mut output = line(table.columns.iter().map(|name| markdown_text(name)).collect());
     output += &line((0..table.columns.len()).map(rule).collect());
     for row in &table.rows {
-        output += &line(row.iter().map(|cell| field(cell, markdown_text).unwrap_or_default()).collect());
+        output += &line(row.iter().map(&spell).collect());
     }
     output
 }
 
-fn markdown_text(text: &str) -> String {
+/// Text as code, in which `#1` and `@name` do not become links either.
+pub fn markdown_code(text: &str) -> String {
+    let text = printable(text);
+    let longest = text.split(|character| character != '`').map(str::len).max().unwrap_or(0);
+    let (fence, space) = ("`".repeat(longest + 1), if longest > 0 { " " } else { "" });
+    format!("{fence}{space}{text}{space}{fence}")
+}
+
+pub fn markdown_text(text: &str) -> String {
     let text = printable(text);
     let mut escaped = String::with_capacity(text.len());
     for (at, character) in text.char_indices() {

@@ -87,3 +87,18 @@ fn labels_fit_the_terminal_and_are_whole_elsewhere() {
         "\x1b[1mn  function\x1b[0m\n1  std::vector<…>::push_back(…)\x1b[2m [lib]\x1b[0m\n"
     );
 }
+
+#[test]
+fn a_formula_cannot_start_after_a_semicolon_either() {
+    let csv = |text| one_text(text, Format::Csv);
+    assert_eq!(csv("a;=1+1; @b;c"), "a\na;'=1+1;' @b;c\n");
+    assert_eq!(csv("a;\"=1\""), "a\n\"a;'\"\"=1\"\"\"\n");
+    assert_eq!(csv("＝1"), "a\n'＝1\n");
+}
+
+#[test]
+fn code_in_markdown_outlasts_its_own_backticks_and_bars() {
+    let mut table = Table::new(["n", "name"]);
+    table.push([Cell::Change(1234), Label { name: "a``|b".into(), note: "[c]".into(), ..Label::default() }.into()]);
+    assert_eq!(table.markdown_for_people(), "| n | name |\n| ---: | --- |\n| +1,234 | ``` a``\\|b ``` \\[c\\] |\n");
+}

@@ -2,6 +2,7 @@
 
 mod files;
 mod inclusive;
+mod meanings;
 mod recording;
 mod sample;
 mod size;

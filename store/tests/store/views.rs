@@ -256,14 +256,9 @@ fn a_function_is_found_across_runs_by_index() {
 }
 
 #[test]
-fn the_manual_names_every_column_and_its_queries_run() {
+fn the_queries_of_the_manual_run() {
     let (_folder, path) = holding(&demo());
     let manual = include_str!("../../../docs/database.md");
-    for view in views(&path).into_iter().chain(["runs".into()]) {
-        let row = manual.lines().find(|line| line.starts_with(&format!("| `{view}` |"))).expect(&view);
-        let columns = sqlite3(&path, &format!("SELECT name FROM pragma_table_info('{view}') WHERE name != 'run_id'"));
-        assert!(row.contains(&format!("`{}`", columns.join(", "))), "{view} has {}", columns.join(", "));
-    }
     store(&path, &NewRun { params: vec![("dcache.size".into(), Param::Integer(8192))], ..new_run("demo") }, &demo());
     let queries: Vec<&str> = manual.split("```sql\n").skip(1).map(|text| text.split("```").next().unwrap()).collect();
     assert!(!queries.is_empty());

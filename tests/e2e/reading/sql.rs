@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{bench_with, file_names, refusal, rows, stdout, text};
 use crate::sample::demo;
+use crate::support::Bench;
 
 #[test]
 fn quantities_are_grouped_and_ids_are_not() {
@@ -43,6 +44,27 @@ fn mistakes_get_one_plain_line() {
     assert_eq!(refuse("SELEC 1"), "SQL error: near \"SELEC\": syntax error");
     assert!(refuse("SELECT $run").contains("parameter"));
     assert!(refuse("-- nothing\n").starts_with("there is no query"));
+}
+
+#[test]
+fn the_schema_is_explained_with_or_without_a_database() {
+    let bench = Bench::new();
+    let expected = "\
+totals: one row for each event
+  run_id  The run: runs.id
+  event   The event's name. pwb events explains each
+  count   How often the event occurred
+";
+    assert_eq!(text(&bench, &["sql", "--schema", "Totals"]), expected);
+    assert!(refusal(&mut bench.pwb(["sql", "--schema", "total"])).starts_with("there is no view 'total'; the views"));
+    assert!(file_names(&bench).is_empty());
+
+    let bench = bench_with(&demo());
+    let db = rusqlite::Connection::open(bench.path("pwb.db")).unwrap();
+    db.execute_batch("CREATE VIEW mine AS SELECT 1 AS count; CREATE VIEW broken AS SELECT * FROM gone").unwrap();
+    let mine = json!({"view": "mine", "one_row_for_each": null, "column": "count", "meaning": null});
+    assert_eq!(rows(&bench, &["sql", "--schema"]).last(), Some(&mine));
+    assert!(text(&bench, &["sql", "--schema"]).contains(expected));
 }
 
 #[test]
