@@ -221,8 +221,14 @@ impl CallStack {
     pub fn arrive(&mut self, calls: &mut Calls, from: &Link, stack_pointer: u64, to: &Link) {
         match (from.transfer, self.frames.last()) {
             (Transfer::Return, Some(frame)) if frame.return_address == to.address => {
-                self.position = frame.caller;
+                let Frame { caller, site, .. } = *frame;
+                self.position = caller;
                 self.frames.pop();
+                if to.is_entry {
+                    // The call ended its function, which now falls through into the next.
+                    let key = CallKey { from: caller.context, site, callee: to.function };
+                    self.enter(&mut calls.tree, key, &from.last_edge, 1);
+                }
             }
             (Transfer::Call | Transfer::IndirectCall, _) if from.role != Role::Binder => {
                 // A call within a function only reads the pc.

@@ -135,3 +135,15 @@ fn lines_and_inlined_functions() {
         assert!(!run.own("instructions").contains_key("put"));
     }
 }
+
+/// glibc's loader starts so on x86-64.
+#[test]
+fn a_call_that_ends_a_function_returns_into_the_next() {
+    let bench = Bench::new();
+    let body = "call callee; next: nop; nop; jmp finish; callee: ret";
+    let run = bench.run(&[], bench.assemble(Isa::X86_64, body, &[]), &[]);
+    assert_callers(&run, "next", &[("_start", 1)]);
+    let by_context = "SELECT function, self FROM context_events WHERE run_id = ?1 AND event = 'instructions'";
+    assert_eq!(run.counts(by_context), run.own("instructions"));
+    assert_eq!(run.inclusive("instructions")["next"], 6);
+}
