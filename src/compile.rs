@@ -6,7 +6,8 @@ use std::process::{Command, Stdio};
 use std::{env, fs, io};
 
 use anyhow::{Context, bail, ensure};
-use pwb_counters::Isa;
+use pwb_counters::profile::{Code, Source};
+use pwb_counters::{FileId, Isa};
 use pwb_store::{Input, Param, shell_words};
 use tempfile::TempDir;
 
@@ -121,7 +122,21 @@ pub struct Built {
     _folder: TempDir,
 }
 
+/// The path that the debug information gives each file that pwb brings along, and its text.
+pub fn bundled_sources() -> impl Iterator<Item = (String, &'static str)> {
+    RUNTIME.into_iter().chain([("pwb.h", PWB_H)]).map(|(name, text)| (format!("{GUEST_FOLDER}/include/{name}"), text))
+}
+
 impl Built {
+    /// Adds the hashes of the bundled sources that ran, which are not at their paths.
+    pub fn note_bundled_sources(&self, code: &mut Code) {
+        for (path, text) in bundled_sources() {
+            let Some(file) = code.files.iter().position(|file| *file == path).map(FileId::new) else { continue };
+            code.sources.retain(|source| source.file != file);
+            code.sources.push(Source { file, hash: blake3::hash(text.as_bytes()).to_string(), is_newer: false });
+        }
+    }
+
     /// What the guest gets as `argv[0]`.
     pub fn name(&self) -> &OsStr {
         self.guest_path.file_name().unwrap_or_default()

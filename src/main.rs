@@ -1,5 +1,6 @@
 //! The `pwb` command.
 
+mod annotation;
 mod callgrind_output;
 mod chip;
 mod commands;

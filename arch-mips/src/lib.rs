@@ -15,4 +15,5 @@ mod unaligned;
 pub use abi::abi;
 pub use board::{Board, Firmware};
 pub use cores::CORES;
+pub use decode::MipsDecoder;
 pub use monitor::Monitor;

@@ -11,7 +11,9 @@ use pwb_emu::x86::Opcode;
 use crate::emulate::Special;
 use crate::operands;
 
+/// Reads i386 or x86-64 code.
 pub struct X86Decoder {
+    /// Whether it is x86-64.
     pub long_mode: bool,
 }
 

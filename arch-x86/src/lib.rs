@@ -11,3 +11,4 @@ mod operands;
 
 pub use abi::abi;
 pub use cores::CORES;
+pub use decode::X86Decoder;

@@ -70,7 +70,7 @@ pub struct Code {
     pub inlines: Vec<Inline>,
     /// Indexed by [`InstructionId`].
     pub instructions: Vec<Instruction>,
-    /// Those of `files` that could be read, in order.
+    /// Those of `files` that could be read.
     pub sources: Vec<Source>,
 }
 

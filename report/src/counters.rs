@@ -11,7 +11,7 @@ use crate::report::Page;
 use crate::subject::Subject;
 use crate::table::chart;
 use crate::text::wrap;
-use crate::{Cell, Cutoff, Style, Table, flat};
+use crate::{Cell, Cutoff, Order, Style, Table, flat};
 
 const DEFAULT_FUNCTIONS: usize = 12;
 /// A cause gets a column if it has this share of the cycles of a function that has [`NOTABLE_FUNCTION`] of the run's.
@@ -103,7 +103,8 @@ fn stack(subject: &Subject, causes: &[Cause], style: Style) -> Table {
 /// The costliest functions with their own CPI split by cause, and how many functions were left out.
 fn by_function(subject: &Subject, causes: &[Cause], cutoff: Cutoff, style: Style) -> (Table, usize) {
     let mut functions = flat::ranked(subject);
-    let hidden = functions.split_off(cutoff.limit(DEFAULT_FUNCTIONS).min(functions.len())).len();
+    let shown = subject.shown(functions.iter().map(|it| subject.own(it)), cutoff, DEFAULT_FUNCTIONS);
+    let hidden = functions.split_off(shown).len();
 
     let least = NOTABLE_FUNCTION * cycles(subject, &subject.total_counts) as f64;
     let is_notable = |cause: &&Cause| {
@@ -149,10 +150,11 @@ fn other_counts(subject: &Subject, is_shown: impl Fn(u64) -> bool, is_wide: bool
 }
 
 /// A row for the whole run, which names no function, and then one for each function's own code.
-pub fn data(subject: &Subject, limit: usize) -> Table {
+pub fn data(subject: &Subject, cutoff: Cutoff) -> Table {
     let fixed = ["function_id", "function", "object", "cpi"].map(String::from);
     let mut table = Table::new(fixed.into_iter().chain(subject.event_names()));
-    let functions = flat::ranked(subject).into_iter().take(limit).map(|it| (subject.identity(it.id), &it.own));
+    let (functions, shown) = flat::choose(subject, Order::Own, cutoff, None);
+    let functions = functions[..shown].iter().map(|it| (subject.identity(it.id), &it.own));
     let cycles = Metric::find(&subject.totals, event::CYCLES.name);
     for (identity, counts) in once(([const { Cell::Null }; 3], &subject.total_counts)).chain(functions) {
         let cpi = cycles.as_ref().and_then(|cycles| per_instruction(subject, cycles.of(counts), counts));

@@ -4,12 +4,12 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use pwb_counters::FunctionId;
-use pwb_store::{CallCost, Status};
+use pwb_store::CallCost;
 
 use crate::number::counted;
 use crate::report::Page;
 use crate::subject::Subject;
-use crate::{Cell, Cutoff, Label, Table};
+use crate::{Cell, Cutoff, Label, Order, Table, flat};
 
 const DEFAULT_FUNCTIONS: usize = 15;
 /// The most callers, and the most callees, in a block.
@@ -28,18 +28,21 @@ struct Side {
 const CALLERS: Side = Side { lead: "  from ", noun: "more caller", near: |call| call.callee, far: |call| call.caller };
 const CALLEES: Side = Side { lead: "  to ", noun: "more callee", near: |call| call.caller, far: |call| call.callee };
 
-fn ranked<'a>(subject: &Subject, calls: &'a [CallCost]) -> Vec<&'a CallCost> {
-    let mut calls: Vec<&CallCost> = calls.iter().collect();
+/// The calls from and to the wanted functions.
+fn ranked(subject: &Subject) -> Vec<&CallCost> {
+    let is_wanted = |call: &&CallCost| subject.is_wanted(call.caller) || subject.is_wanted(call.callee);
+    let mut calls: Vec<&CallCost> = subject.calls.iter().filter(is_wanted).collect();
     calls.sort_by_key(|call| Reverse((subject.metric.of(&call.inclusive), call.count)));
     calls
 }
 
-pub fn page(subject: &Subject, calls: &[CallCost], cutoff: Cutoff) -> Page {
-    let calls = ranked(subject, calls);
-    let neighbours = if cutoff == Cutoff::All { usize::MAX } else { DEFAULT_NEIGHBOURS };
+/// Functions that `are_named` by the reader are shown with all their neighbours, whatever they cost.
+pub fn page(subject: &Subject, cutoff: Cutoff, are_named: bool) -> Page {
+    let calls = ranked(subject);
+    let neighbours = if cutoff == Cutoff::All || are_named { usize::MAX } else { DEFAULT_NEIGHBOURS };
     let (callers, callees) = (CALLERS.group(&calls), CALLEES.group(&calls));
-    let functions = subject.ranked(|function| (subject.inclusive(function), Reverse(subject.own(function))));
-    let limit = subject.shown(cutoff, DEFAULT_FUNCTIONS);
+    let cutoff = if are_named && cutoff == Cutoff::Default { Cutoff::Top(DEFAULT_FUNCTIONS) } else { cutoff };
+    let (functions, limit) = flat::choose(subject, Order::Inclusive, cutoff, Some(DEFAULT_FUNCTIONS));
 
     let mut table = Table::new(["inclusive", "%", "self", "calls", "function"]);
     for (index, function) in functions.iter().take(limit).enumerate() {
@@ -75,10 +78,7 @@ impl Side {
         };
         for &call in shown {
             let mut label = subject.label((self.far)(call));
-            // In a whole run with a whole tree, only a call that was always recursive has no count of any event.
-            let is_free = call.inclusive.iter().all(|&count| count == 0);
-            let is_whole = subject.run.status == Status::Exited && !subject.run.truncated;
-            if call.caller == call.callee || (is_free && is_whole) {
+            if call.caller == call.callee || subject.is_recursive(&call.inclusive) {
                 label.remark("(recursive)");
             }
             table.push(line(&[call], label));
@@ -90,10 +90,12 @@ impl Side {
 }
 
 /// Each edge with its inclusive count of every event.
-pub fn data(subject: &Subject, calls: &[CallCost], limit: usize) -> Table {
+pub fn data(subject: &Subject, cutoff: Cutoff) -> Table {
     let fixed = ["caller_id", "caller", "caller_object", "callee_id", "callee", "callee_object", "count"];
     let mut table = Table::new(fixed.map(String::from).into_iter().chain(subject.event_names()));
-    for call in ranked(subject, calls).into_iter().take(limit) {
+    let calls = ranked(subject);
+    let costs = calls.iter().map(|call| subject.metric.of(&call.inclusive));
+    for call in &calls[..cutoff.count(costs, subject.least(cutoff), usize::MAX)] {
         let ends = subject.identity(call.caller).into_iter().chain(subject.identity(call.callee));
         table.push(ends.chain([call.count].iter().chain(&call.inclusive).map(|&count| count.into())));
     }

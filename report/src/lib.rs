@@ -1,12 +1,17 @@
 //! Tables and reports made from stored runs. Everything here returns text; the caller prints it.
 
+pub mod annotation;
 mod counters;
+mod cutoff;
 pub mod diff;
 pub mod export;
+mod filter;
 mod flat;
 mod graph;
+mod inlined;
 mod list;
 mod metric;
+mod miss_rates;
 mod monitor;
 mod name;
 mod number;
@@ -14,6 +19,7 @@ mod query;
 mod remarks;
 mod report;
 mod schema;
+mod scopes;
 mod style;
 mod subject;
 mod summary;
@@ -22,9 +28,12 @@ mod text;
 mod threads;
 mod tree;
 
+pub use cutoff::{Cutoff, Threshold};
+pub use filter::Filter;
+pub use flat::Order;
 pub use list::list;
 pub use query::query_results;
-pub use report::{Cutoff, Options, View, report};
+pub use report::{Options, View, report};
 pub use schema::schema;
 pub use style::Style;
 pub use summary::summary;
@@ -41,6 +50,8 @@ pub enum Error {
     UnknownEvent { run: pwb_store::RunId, event: String, advice: String },
     #[error("run {run} cannot be written in this format: {reason}")]
     CannotExport { run: pwb_store::RunId, reason: &'static str },
+    #[error("run {run} has no {noun} '{name}'; {advice}")]
+    NoMatch { run: pwb_store::RunId, noun: &'static str, name: String, advice: String },
     #[error("run {run} has no counts: {reason}")]
     NoCounts { run: pwb_store::RunId, reason: String },
     #[error("run {0} was made without the monitor; repeat it with pwb run --monitor")]

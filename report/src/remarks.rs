@@ -16,8 +16,15 @@ const NOTABLE_LIBRARY: f64 = 0.1;
 
 pub fn remarks(db: &Database, subject: &Subject) -> Result<Vec<String>, Error> {
     let threads = Shares::load(db, subject)?.remark(subject);
-    let remarks =
-        [causes(subject), threads, fpu(db, subject)?, unaligned(subject), stripped(subject), libraries(db, subject)?];
+    let remarks = [
+        causes(subject),
+        threads,
+        parts(db, subject)?,
+        fpu(db, subject)?,
+        unaligned(subject),
+        stripped(subject),
+        libraries(db, subject)?,
+    ];
     Ok(remarks.into_iter().flatten().collect())
 }
 
@@ -27,6 +34,11 @@ fn causes(subject: &Subject) -> Option<String> {
     let shares = causes.iter().take(MOST_CAUSES).map(|cause| (cause.name, 100.0 * cause.cycles as f64 / total as f64));
     let shares: Vec<_> = shares.filter(|&(_, it)| it >= 1.0).map(|(name, it)| format!("{name} {it:.0}%")).collect();
     (!shares.is_empty()).then(|| format!("Cycles by cause: {}; pwb report --counters has the rest.", shares.join(", ")))
+}
+
+fn parts(db: &Database, subject: &Subject) -> Result<Option<String>, Error> {
+    let parts = db.parts(subject.run.id)?.len();
+    Ok((parts > 1).then(|| format!("These are the sums of {}; pwb report --parts lists them.", counted(parts, "part"))))
 }
 
 fn fpu(db: &Database, subject: &Subject) -> Result<Option<String>, Error> {

@@ -1,14 +1,14 @@
 //! The run that a report is about, and what every view says of it in the same way.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use pwb_counters::{FunctionId, event};
-use pwb_store::{Breakdown, CallCost, Database, FunctionCost, Run, RunId, Selection, Status, Total};
+use pwb_store::{Breakdown, CallCost, Database, FunctionCost, InlinedCost, Run, RunId, Selection, Status, Total};
 
 use crate::metric::Metric;
 use crate::number::ratio;
-use crate::{Cell, Cutoff, Error, Label};
+use crate::{Cell, Cutoff, Error, Filter, Label};
 
 /// What to tell the reader of a run whose call tree is incomplete.
 pub const TRUNCATED: &str =
@@ -18,13 +18,17 @@ pub const TRUNCATED: &str =
 pub struct Subject {
     pub run: Run,
     pub selection: Selection,
+    /// Those of the selection, or of the code of the `wanted` functions in it.
     pub totals: Vec<Total>,
     /// The counts of `totals`.
     pub total_counts: Vec<u64>,
     pub metric: Metric,
-    /// The total of `metric`.
+    /// The selection's total of `metric`, which shares are of.
     pub total: u64,
     pub calls: Vec<CallCost>,
+    pub inlined: Vec<InlinedCost>,
+    /// The functions that passed a filter, if there was one.
+    pub wanted: Option<HashSet<FunctionId>>,
     functions: HashMap<FunctionId, FunctionCost>,
     /// What tells a function from others, where its name does not.
     notes: HashMap<FunctionId, String>,
@@ -44,13 +48,15 @@ impl Subject {
         let name = sort.unwrap_or(if run.cycles.is_some() { event::CYCLES.name } else { &first.event });
         let metric = Metric::require(id, &totals, name)?;
         let total_counts: Vec<u64> = totals.iter().map(|total| total.count).collect();
-        let Breakdown { functions, calls, .. } = db.breakdown(id, selection)?;
+        let Breakdown { functions, calls, inlined } = db.breakdown(id, selection)?;
         Ok(Self {
             notes: notes(&functions, &run.program),
             functions: functions.into_iter().map(|function| (function.id, function)).collect(),
             total: metric.of(&total_counts),
             selection: selection.clone(),
             calls,
+            inlined,
+            wanted: None,
             run,
             totals,
             total_counts,
@@ -58,17 +64,58 @@ impl Subject {
         })
     }
 
-    /// The functions in descending order of `key`, then by name.
+    /// Keeps to the functions that pass a filter.
+    pub fn filtered(mut self, filter: &Filter) -> Result<Self, Error> {
+        self.wanted = filter.apply(&self)?;
+        let Some(wanted) = &self.wanted else { return Ok(self) };
+        for (event, total) in self.totals.iter_mut().enumerate() {
+            total.count = wanted.iter().map(|id| self.functions[id].own[event]).sum();
+            self.total_counts[event] = total.count;
+        }
+        Ok(self)
+    }
+
+    pub fn is_wanted(&self, function: FunctionId) -> bool {
+        self.wanted.as_ref().is_none_or(|wanted| wanted.contains(&function))
+    }
+
+    pub fn function(&self, id: FunctionId) -> Option<&FunctionCost> {
+        self.functions.get(&id)
+    }
+
+    /// The metrics with these names.
+    pub fn metrics(&self, names: &[String]) -> Result<Vec<Metric>, Error> {
+        names.iter().map(|name| Metric::require(self.run.id, &self.totals, name)).collect()
+    }
+
+    /// The wanted functions in descending order of `key`, then by name.
     pub fn ranked<K: Ord>(&self, key: impl Fn(&FunctionCost) -> K) -> Vec<&FunctionCost> {
-        let mut functions: Vec<&FunctionCost> = self.functions.values().collect();
+        let mut functions: Vec<&FunctionCost> = self.functions.values().filter(|it| self.is_wanted(it.id)).collect();
         functions.sort_by_cached_key(|function| (Reverse(key(function)), &function.name, function.id));
         functions
     }
 
-    /// How many of the ranked functions to show. By default, those that cost nothing do not fill up the screen.
-    pub fn shown(&self, cutoff: Cutoff, default: usize) -> usize {
-        let costly = self.functions.values().filter(|function| self.inclusive(function) > 0).count();
-        cutoff.limit(default.min(costly)).min(self.functions.len())
+    /// How many entries to show, given their self costs in descending order.
+    pub fn shown(&self, costs: impl Iterator<Item = u64> + Clone, cutoff: Cutoff, default: usize) -> usize {
+        cutoff.count(costs.clone(), cutoff.least(costs, self.total), default)
+    }
+
+    /// What a function, call or context must cost to be shown.
+    pub fn least(&self, cutoff: Cutoff) -> u64 {
+        let functions = self.functions.values().filter(|function| self.is_wanted(function.id));
+        cutoff.least(functions.map(|function| self.own(function)), self.total)
+    }
+
+    /// How many of the functions to show by default. Those that cost nothing do not fill up the screen.
+    pub fn screenful(&self, functions: &[&FunctionCost], most: usize) -> usize {
+        functions.iter().filter(|function| self.inclusive(function) > 0).count().min(most)
+    }
+
+    /// Whether calls that have this inclusive cost were all recursive: in a whole run with a whole tree, only those
+    /// have no count of any event.
+    pub fn is_recursive(&self, inclusive: &[u64]) -> bool {
+        let is_whole = self.run.status == Status::Exited && !self.run.truncated && self.selection.parts.is_empty();
+        is_whole && inclusive.iter().all(|&count| count == 0)
     }
 
     pub fn own(&self, function: &FunctionCost) -> u64 {

@@ -1,4 +1,5 @@
-//! The calling contexts as a tree, with those of all threads and parts merged.
+//! The calling contexts as a tree, with those of all threads and parts merged. Under a filter, its roots are
+//! the outermost contexts of the wanted functions.
 //!
 //! The tree may be a million nodes deep, so nothing recurses and the indentation is bounded.
 
@@ -49,6 +50,9 @@ impl<'a> Tree<'a> {
         let mut node_of_call = HashMap::<(Option<usize>, FunctionId), usize>::new();
         for context in db.contexts(subject.run.id, &subject.selection, |counts| subject.metric.of(counts))? {
             let parent = context.parent.and_then(|parent| node_of_context.get(&parent).copied());
+            if parent.is_none() && !subject.is_wanted(context.function) {
+                continue;
+            }
             let index = *node_of_call.entry((parent, context.function)).or_insert_with(|| {
                 if let Some(parent) = parent {
                     nodes[parent].children += 1;
@@ -90,8 +94,15 @@ impl<'a> Tree<'a> {
         rows
     }
 
+    fn least(&self, cutoff: Cutoff) -> u64 {
+        cutoff.least(self.nodes.iter().map(|node| node.own), self.subject.total)
+    }
+
     pub fn page(&self, cutoff: Cutoff) -> Page {
-        let least = if cutoff == Cutoff::Default { self.subject.total.div_ceil(DEFAULT_PARTS).max(1) } else { 0 };
+        let least = match cutoff {
+            Cutoff::Default => self.nodes.iter().map(|node| node.own).sum::<u64>().div_ceil(DEFAULT_PARTS).max(1),
+            _ => self.least(cutoff),
+        };
         let rows = self.rows(cutoff.limit(DEFAULT_CONTEXTS), least);
         let mut table = Table::new(["inclusive", "%", "self", "calls", "function"]);
         // For each ancestor below the root, what its descendants show in its column.
@@ -118,12 +129,12 @@ impl<'a> Tree<'a> {
     }
 
     /// Each context with its cost in the chosen event. Contexts are numbered in the order of the rows.
-    pub fn data(&self, limit: usize) -> Table {
+    pub fn data(&self, cutoff: Cutoff) -> Table {
         let event = &self.subject.metric.name;
         let fixed = ["context", "parent", "depth", "function_id", "function", "object", "calls"].map(String::from);
         let mut table = Table::new(fixed.into_iter().chain([event.clone(), format!("inclusive_{event}")]));
         let mut numbers = vec![0; self.nodes.len()];
-        for (number, row) in (1..).zip(self.rows(limit, 0)) {
+        for (number, row) in (1..).zip(self.rows(cutoff.limit(usize::MAX), self.least(cutoff))) {
             let node = &self.nodes[row.node];
             numbers[row.node] = number;
             let parent = node.parent.map(|parent| Cell::Id(numbers[parent]));

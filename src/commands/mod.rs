@@ -1,5 +1,6 @@
 //! The commands, one in each file.
 
+mod annotate;
 mod cores;
 mod diff;
 mod events;
@@ -18,6 +19,7 @@ pub enum Command {
     Run(Box<run::Run>),
     List(list::List),
     Report(report::Report),
+    Annotate(annotate::Annotate),
     Diff(diff::Diff),
     Sql(sql::Sql),
     Export(export::Export),
@@ -32,6 +34,7 @@ impl Command {
             Self::Run(command) => command.execute(db),
             Self::List(command) => command.execute(db),
             Self::Report(command) => command.execute(db),
+            Self::Annotate(command) => command.execute(db),
             Self::Diff(command) => command.execute(db),
             Self::Sql(command) => command.execute(db),
             Self::Export(command) => command.execute(db),

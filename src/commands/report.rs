@@ -3,20 +3,26 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use pwb_report::{Options, View};
+use pwb_report::{Options, Order, View};
 
-use super::selection::SelectionOptions;
-use crate::output::{self, BarsOption, CutoffOptions, FormatOption};
+use super::selection::{FocusOptions, SelectionOptions};
+use crate::output::{self, BarsOption, FormatOption};
 
 const EXAMPLES: &str = "\
 Examples:
   pwb report                         The costliest functions of the newest run
   pwb report 3 --graph               Callers and callees in run 3
+  pwb report --function malloc       Who called malloc, and what it called
+  pwb report --part 2 --object libc  The C library's functions, between the first two dumps
+  pwb report --summary               The miss rates, as Callgrind prints them
   pwb report fib --tree              Calling contexts in the newest run named fib
   pwb report --counters              Why the cycles were spent: stalls, misses and their rates
   pwb report --sort dcache_misses    Where the data cache misses
   pwb report old.db:fib --all        Every function of a run in another database
   pwb report --format csv > fib.csv  Every event of every function";
+
+/// The options that need a view with a row for each function.
+const BY_FUNCTION: [&str; 3] = ["function", "object", "show"];
 
 /// Show where a run spent its cycles, or any other event
 #[derive(clap::Args)]
@@ -25,28 +31,45 @@ pub struct Report {
     /// An id or a name, or other.db:RUN [default: the newest run]
     run: Option<String>,
 
-    /// Show each function with its callers and callees
+    /// Rank the functions by their cost with all that they called
     #[arg(long, group = "view")]
+    inclusive: bool,
+
+    /// Give each inlined function a row of its own
+    #[arg(long, group = "view", conflicts_with = "show")]
+    inlined: bool,
+
+    /// Show each function with its callers and callees [the default with --function]
+    #[arg(long, group = "view", conflicts_with = "show")]
     graph: bool,
 
     /// Show the tree of calling contexts
-    #[arg(long, group = "view")]
+    #[arg(long, group = "view", conflicts_with = "show")]
     tree: bool,
 
     /// Show the cycles per instruction by cause, for the run and by function, and every other count
-    #[arg(long, group = "view", conflicts_with = "bars")]
+    #[arg(long, group = "view", conflicts_with_all = ["bars", "show"])]
     counters: bool,
 
+    /// Show the references, misses and miss rates as Callgrind sums them up
+    #[arg(long, group = "view", conflicts_with_all = ["bars", "show", "top", "threshold"])]
+    summary: bool,
+
+    /// List the parts that dumps divided the run into
+    #[arg(long, group = "view", conflicts_with_all = BY_FUNCTION)]
+    parts: bool,
+
+    /// List the threads
+    #[arg(long, group = "view", conflicts_with_all = BY_FUNCTION)]
+    threads: bool,
+
     /// Show what the counter monitor estimated and sampled, in a run made with --monitor
-    #[arg(long, group = "view", conflicts_with = "bars")]
+    #[arg(long, group = "view", conflicts_with_all = BY_FUNCTION)]
+    #[arg(conflicts_with_all = ["bars", "part", "thread", "threshold"])]
     monitor: bool,
 
-    /// The event to show and sort by, in pwb's or Callgrind's spelling [default: cycles]
-    #[arg(long, value_name = "EVENT")]
-    sort: Option<String>,
-
     #[command(flatten)]
-    cutoff: CutoffOptions,
+    focus: FocusOptions,
 
     #[command(flatten)]
     bars: BarsOption,
@@ -62,15 +85,30 @@ impl Report {
     pub fn execute(self, db: &Path) -> anyhow::Result<ExitCode> {
         let (db, run) = pwb_store::open_run(db, self.run.as_deref())?;
         let views = [
+            (self.inclusive, View::Flat(Order::Inclusive)),
+            (self.inlined, View::Inlined),
             (self.graph, View::Graph),
             (self.tree, View::Tree),
             (self.counters, View::Counters),
+            (self.summary, View::Summary),
+            (self.parts, View::Parts),
+            (self.threads, View::Threads),
             (self.monitor, View::Monitor),
         ];
-        let view = views.into_iter().find_map(|(is_chosen, view)| is_chosen.then_some(view)).unwrap_or_default();
-        let (cutoff, bars) = (self.cutoff.cutoff(), self.bars.bars());
-        let (selection, format) = (self.selection.selection(), self.output.format);
-        let options = Options { view, sort: self.sort, selection, cutoff, bars, format, style: output::style() };
+        let filter = self.focus.filter();
+        let is_about_calls = !filter.functions.is_empty() && self.focus.show.is_empty();
+        let default = if is_about_calls { View::Graph } else { View::default() };
+        let options = Options {
+            view: views.into_iter().find_map(|(is_chosen, view)| is_chosen.then_some(view)).unwrap_or(default),
+            cutoff: self.focus.cutoff(),
+            sort: self.focus.sort,
+            show: self.focus.show,
+            filter,
+            selection: self.selection.selection(),
+            bars: self.bars.bars(),
+            format: self.output.format,
+            style: output::style(),
+        };
         let (text, warnings) = pwb_report::report(&db, run, &options)?;
         warnings.iter().for_each(|warning| output::warn(warning));
         output::print(&text)

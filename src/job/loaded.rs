@@ -19,7 +19,7 @@ pub struct Loaded {
     pub(super) monitor: Option<Monitor>,
     pub run: NewRun,
     pub(super) started: Instant,
-    pub(super) _built: Option<Built>,
+    pub(super) built: Option<Built>,
 }
 
 /// What drives the machine.
@@ -45,10 +45,11 @@ impl Loaded {
             System::BareMetal(board) => Outcome { end: board.run(&mut self.machine), inputs: Vec::new() },
         };
         let instructions = self.machine.instructions();
-        let profile = match self.monitor {
+        let mut profile = match self.monitor {
             Some(monitor) => monitor.finish(self.machine),
             None => self.machine.finish(),
         };
+        self.built.iter().for_each(|built| built.note_bundled_sources(&mut profile.code));
         let (status, exit_code, message) = match outcome.end {
             End::Exited(code) => (Status::Exited, code.into(), None),
             End::Signaled { signal, message } => (Status::Signaled, 128 + signal, Some(message)),

@@ -168,7 +168,7 @@ impl Job {
             System::Linux(kernel.into())
         };
         let run = NewRun { arch: chip.name, isa: Some(isa), program_hash: Some(hash.to_string()), ..run };
-        Ok(Loaded { machine, system, monitor, run, started, _built: built })
+        Ok(Loaded { machine, system, monitor, run, started, built })
     }
 
     fn attach_monitor(&self, machine: &mut Machine, chip: &Chip) -> anyhow::Result<Monitor> {

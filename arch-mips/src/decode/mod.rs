@@ -17,8 +17,10 @@ pub use pwb_objects::MipsWord as Word;
 pub use self::op::{Class, Op, Reg};
 pub use self::privileged::Privileged;
 
+/// Reads MIPS32 and MIPS16 code.
 #[derive(Clone, Copy)]
 pub struct MipsDecoder {
+    /// The byte order.
     pub big_endian: bool,
 }
 
@@ -35,6 +37,7 @@ impl MipsDecoder {
         Word(if self.big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) })
     }
 
+    /// What the pipelines need to know of an instruction.
     pub fn op(self, bytes: &[u8], compressed: bool) -> Op {
         if compressed {
             mips16::decode(self.half(bytes, 0), self.half(bytes, 1))
