@@ -5,13 +5,16 @@
 //!
 //! A model counts in *lanes* of its own choosing. The events that users see are sums of lanes, given by [`Formula`]s.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 
 use crate::call_stack::{CallStack, Calls, Departure, Link};
 use crate::call_tree::CONTEXT_LIMIT;
 use crate::profile::{Call, Context, Counts, INTERVAL_LIMIT, Interval, Profile, Scope};
+use crate::stamp::{Request, Stamp};
 use crate::tally::{Tallies, Tally};
-use crate::trace::Notice;
+use crate::trace::{Notice, Path};
 use crate::{ContextId, Event, InstructionId, PathId, ThreadId};
 
 /// An event as a weighted sum of lanes.
@@ -56,6 +59,8 @@ pub struct Books<const WORDS: usize> {
     thread: ThreadId,
     accounts: Vec<Account>,
     contexts: Tallies<WORDS>,
+    /// Those that have been asked for and not yet taken.
+    pub stamps: Vec<Stamp>,
 }
 
 impl<const WORDS: usize> Books<WORDS> {
@@ -73,6 +78,7 @@ impl<const WORDS: usize> Books<WORDS> {
             thread: ThreadId(0),
             accounts: Vec::new(),
             contexts: Tallies::default(),
+            stamps: Vec::new(),
         }
     }
 
@@ -171,7 +177,18 @@ impl<const WORDS: usize> Books<WORDS> {
             Notice::Restart(thread) => self.stack_of(thread).restart(),
             Notice::EnterHandler(thread) => self.stack_of(thread).enter_handler(),
             Notice::LeaveHandler(thread) => self.stack_of(thread).leave_handler(),
+            Notice::Stamp(request) => self.stamp(request),
         }
+    }
+
+    fn stamp(&mut self, request: Request) {
+        let thread_cycles = self.count(0, Some(self.thread));
+        self.stamps.push(match request {
+            Request::Now { ticket, other_cycles } => {
+                Stamp { ticket, cycles: self.count(0, None).saturating_add(other_cycles), thread_cycles }
+            }
+            Request::Timed(stamp) => Stamp { thread_cycles: thread_cycles + stamp.thread_cycles, ..stamp },
+        });
     }
 
     fn assign(&mut self, context: usize, thread: Option<ThreadId>, other_cycles: u64) {
@@ -191,9 +208,23 @@ impl<const WORDS: usize> Books<WORDS> {
         self.accounts[thread.index()].stack.as_mut().unwrap_or(&mut self.stack)
     }
 
-    /// The calls that a thread is inside of, the innermost first.
-    pub fn call_sites(&self, thread: ThreadId) -> Vec<InstructionId> {
-        self.accounts[thread.index()].stack.as_ref().unwrap_or(&self.stack).sites(&self.calls.tree)
+    /// The calls that a thread is inside of, the innermost first, once it has also run the `unread` paths. Each comes
+    /// with the last word of its record.
+    pub fn call_sites<'a>(
+        &self,
+        thread: ThreadId,
+        unread: impl Iterator<Item = (&'a Path, u64)>,
+    ) -> Vec<InstructionId> {
+        let mut stack = self.accounts[thread.index()].stack.as_ref().unwrap_or(&self.stack).clone();
+        let mut calls = Cow::Borrowed(&self.calls);
+        for (path, stack_pointer) in unread {
+            let link = Link::new(path);
+            let from = std::mem::replace(&mut stack.departure, Departure { link: link.clone(), stack_pointer });
+            if link.function() != from.link.stays_in() {
+                stack.arrive(calls.to_mut(), &from.link, from.stack_pointer, &link);
+            }
+        }
+        stack.sites(&calls.tree)
     }
 
     /// Turns the books into a profile without code. `spread` names the instruction and lane of each count that a path always makes.
@@ -261,6 +292,7 @@ impl<const WORDS: usize> Books<WORDS> {
             tc_totals,
             intervals: self.intervals,
             intervals_truncated,
+            stamps: self.stamps,
             ..Profile::default()
         }
     }

@@ -134,6 +134,7 @@ struct Interruption {
     departure: Departure,
 }
 
+#[derive(Clone)]
 pub(crate) struct CallStack {
     pub position: Position,
     /// Up to date only while the model is not in its loop, which keeps its own copy.
@@ -144,6 +145,7 @@ pub(crate) struct CallStack {
 }
 
 /// What all threads share.
+#[derive(Clone)]
 pub(crate) struct Calls {
     pub tree: CallTree,
     /// The functions that a PLT header has led to: one for each dynamic linker.

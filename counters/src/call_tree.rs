@@ -14,6 +14,7 @@ pub const CONTEXT_LIMIT: usize = 2_000_000;
 /// Stands for no function: at a root, or while a transfer has yet to arrive.
 pub(crate) const NO_FUNCTION: FunctionId = FunctionId(u32::MAX);
 
+#[derive(Clone)]
 pub(crate) struct Node {
     /// A root is its own parent. It stands for a scope, and has no function and no counts.
     pub parent: ContextId,
@@ -30,6 +31,7 @@ pub(crate) struct CallKey {
     pub callee: FunctionId,
 }
 
+#[derive(Clone)]
 pub(crate) struct Edge {
     pub key: CallKey,
     pub to: ContextId,
@@ -39,6 +41,7 @@ pub(crate) struct Edge {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct EdgeId(pub u32);
 
+#[derive(Clone)]
 pub(crate) struct CallTree {
     pub nodes: Vec<Node>,
     pub edges: Vec<Edge>,

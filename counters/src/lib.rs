@@ -18,6 +18,7 @@ pub mod reader;
 mod role;
 pub mod settings;
 pub mod simple;
+pub mod stamp;
 pub mod tally;
 pub mod trace;
 

@@ -1,8 +1,9 @@
 //! What the run loop needs from a model of a core.
 
 use crate::profile::Profile;
+use crate::stamp::Stamp;
 use crate::trace::Chunk;
-use crate::{Event, InstructionId, ThreadId};
+use crate::{Event, InstructionId, PathId, ThreadId};
 
 /// Raised whenever the same program and settings would give other counts than before.
 pub const MODEL_VERSION: u32 = 1;
@@ -28,6 +29,9 @@ pub trait Interleaver {
     /// Whether all of a context's records have been timed.
     fn is_empty(&self, context: usize) -> bool;
 
+    /// Those that have not.
+    fn untimed(&self, context: usize) -> &[u64];
+
     /// Issues from the contexts in `running` until one of those in `awaited` is empty, and names that one.
     fn advance(&mut self, running: u32, awaited: u32) -> usize;
 
@@ -37,8 +41,9 @@ pub trait Interleaver {
     /// The cycles of the records that are only partly timed.
     fn open_cycles(&self) -> u64;
 
-    /// Moves the records that have been timed into an empty chunk, which the [`Model`] must then consume.
-    fn report(&mut self, chunk: &mut Chunk);
+    /// Moves the records that have been timed into an empty chunk, which the [`Model`] must then consume. `cycles`
+    /// asks the model for those that it has counted so far.
+    fn report(&mut self, chunk: &mut Chunk, cycles: &mut dyn FnMut() -> u64);
 }
 
 /// Reads a trace and counts. Its answers cover the chunks that it has been given, however they were cut.
@@ -60,8 +65,12 @@ pub trait Model: Send {
         self.count(0, None)
     }
 
-    /// The calls that a thread is inside of, the innermost first.
-    fn call_sites(&self, thread: ThreadId) -> Vec<InstructionId>;
+    /// The calls that a thread is inside of, the innermost first, once it has also run the records that are `unread`.
+    /// Each of those is given as its path and its last word, and is not counted.
+    fn call_sites(&self, thread: ThreadId, unread: &[(PathId, u64)]) -> Vec<InstructionId>;
+
+    /// The stamps that it has made since it was last asked.
+    fn take_stamps(&mut self) -> Vec<Stamp>;
 
     /// Everything that it has counted. The profile has no code yet.
     fn finish(self: Box<Self>) -> Profile;

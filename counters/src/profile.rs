@@ -3,6 +3,7 @@
 //! The two sets of counts are kept apart, since their cross product is too large. Both add up to the same totals.
 
 use crate::monitoring::Monitoring;
+use crate::stamp::Stamp;
 use crate::{ContextId, Event, FileId, FunctionId, InlineId, InstructionId, ObjectId};
 
 /// Everything that was counted in one run.
@@ -24,6 +25,8 @@ pub struct Profile {
     pub intervals_truncated: bool,
     /// The counts in successive stretches of time.
     pub timeline: Vec<Stretch>,
+    /// The stamps that nobody took while the run lasted.
+    pub stamps: Vec<Stamp>,
     /// What the counter monitor saw, if it ran.
     pub monitoring: Option<Monitoring>,
 }

@@ -15,6 +15,7 @@
 use std::sync::Arc;
 
 use crate::profile::Encoding;
+use crate::stamp::{Mark, Request};
 use crate::{FunctionId, InstructionId, PathId, Role, ThreadId};
 
 /// The first word of a record.
@@ -44,6 +45,14 @@ impl Header {
     pub fn words(self) -> usize {
         usize::from(self.0 as u8)
     }
+}
+
+/// The path and the last word of each record, of which none may be a notice.
+pub fn records(mut words: &[u64]) -> impl Iterator<Item = (PathId, u64)> {
+    std::iter::from_fn(move || {
+        let header = Header(*words.first()?);
+        Some((header.path(), *words.split_off(..header.words())?.last()?))
+    })
 }
 
 /// One instruction of a block.
@@ -231,12 +240,14 @@ pub enum Notice {
     EnterHandler(ThreadId),
     /// The thread returns from its innermost signal handler.
     LeaveHandler(ThreadId),
+    /// A stamp is wanted.
+    Stamp(Request),
 }
 
 impl Notice {
     /// Whether a model must hand all its counts to the current thread first.
     pub fn needs_settlement(self) -> bool {
-        matches!(self, Self::Switch { .. } | Self::Assign { .. })
+        matches!(self, Self::Switch { .. } | Self::Assign { .. } | Self::Stamp(_))
     }
 }
 
@@ -269,6 +280,8 @@ pub struct Chunk {
     pub paths: Vec<Path>,
     /// One for each notice record.
     pub notices: Vec<Notice>,
+    /// The stamps that are wanted, if the records are for a hardware context's queue.
+    pub marks: Vec<Mark>,
 }
 
 impl Chunk {
@@ -301,5 +314,6 @@ impl Chunk {
         self.len = 0;
         self.paths.clear();
         self.notices.clear();
+        self.marks.clear();
     }
 }

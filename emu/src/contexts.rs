@@ -14,13 +14,13 @@ const SHORTEST_RUN_AHEAD: u64 = 16;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Context {
-    thread: Option<ThreadId>,
+    pub thread: Option<ThreadId>,
     /// The instructions that are left of its slice.
     slice: i64,
     /// The thread that last ran on it.
     pub last_thread: Option<ThreadId>,
     /// The thread whose records may still be with the interleaver.
-    queued: Option<ThreadId>,
+    pub queued: Option<ThreadId>,
     /// Its instructions since any context last had to wait for the timing.
     undisturbed: u64,
 }
@@ -106,6 +106,7 @@ impl Machine {
         self.set_interleaved(!is_alone);
         if self.contexts[current].last_thread.replace(thread) != Some(thread) {
             self.load(thread).set(Register::Link, 0);
+            self.inspection.iter_mut().for_each(|inspection| inspection.choices.note_switch(thread));
         }
         self.load(thread);
         if is_alone && self.traced.replace((thread, current)) != Some((thread, current)) {
@@ -157,8 +158,7 @@ impl Machine {
 
     /// The cycles that the model has yet to hear of, because their records are only partly timed.
     pub(crate) fn open_cycles(&mut self) -> u64 {
-        let may_have_some = self.contexts.iter().any(|context| context.queued.is_some());
-        if may_have_some { self.feed.interleaver(|interleaver| interleaver.open_cycles()) } else { 0 }
+        self.feed.open_cycles(&self.contexts)
     }
 
     /// Times everything that has been executed, and ends each context's last interval.

@@ -7,6 +7,7 @@ use std::thread::{self, JoinHandle};
 use pwb_counters::trace::{Chunk, Notice, Path};
 use pwb_counters::{Interleaver, Model, PathId, Simulator, ThreadId};
 
+use crate::contexts::Context;
 use crate::unicorn::{LONGEST_BLOCK, WORDS_PER_INSTRUCTION};
 
 /// How the model is run. No choice here changes a count.
@@ -148,6 +149,12 @@ impl Feed {
         interleaver(self.simulator.as_deref(), work)
     }
 
+    /// The cycles of the records that are only partly timed.
+    pub fn open_cycles(&mut self, contexts: &[Context]) -> u64 {
+        let may_have_some = contexts.iter().any(|context| context.queued.is_some());
+        if may_have_some { self.interleaver(|interleaver| interleaver.open_cycles()) } else { 0 }
+    }
+
     /// Moves the chunk's records to a context's queue.
     pub fn enqueue(&mut self, context: usize, thread: ThreadId, new_paths: &mut Vec<Path>) {
         self.chunk.paths.append(new_paths);
@@ -165,11 +172,12 @@ impl Feed {
     /// Gives the model all interleaved records that have been timed.
     pub fn report(&mut self) {
         let Some(chunk) = &mut self.reports else { return };
+        let mut model = self.model.lock().expect(MODEL_FAILED);
         interleaver(self.simulator.as_deref(), |interleaver| {
             chunk.buffer.resize(chunk.buffer.len().max(interleaver.unreported_words()), 0);
-            interleaver.report(chunk);
+            interleaver.report(chunk, &mut || model.cycles());
         });
-        self.model.lock().expect(MODEL_FAILED).consume(chunk);
+        model.consume(chunk);
         chunk.clear();
     }
 

@@ -5,6 +5,7 @@ mod code_offset;
 mod contexts;
 mod cpu;
 mod feed;
+pub mod inspect;
 mod machine;
 mod memory;
 mod observer;

@@ -14,6 +14,7 @@ use pwb_counters::{Isa, Model, PathId, ThreadId};
 use crate::arch::{Arch, Processor};
 use crate::contexts::Context;
 use crate::feed::{Feed, LONGEST_RUN_AHEAD, Pacing};
+use crate::inspect::{Arrival, Inspection, Trail};
 use crate::observer::Observation;
 use crate::translate::Translator;
 use crate::unicorn::{self, Engine, Saved};
@@ -47,7 +48,8 @@ pub(crate) struct Thread {
     pub space: SpaceId,
     pub alarm: Option<u64>,
     /// None while they are in the engine.
-    registers: Option<Saved>,
+    pub registers: Option<Saved>,
+    pub trail: Trail,
 }
 
 /// A processor with its memory and its model.
@@ -67,6 +69,7 @@ pub struct Machine {
     /// The block and index of the instruction of the last [`Stop::Deferred`](crate::Stop::Deferred).
     pub(crate) deferred: Option<(PathId, usize)>,
     pub(crate) observation: Option<Observation>,
+    pub(crate) inspection: Option<Box<Inspection>>,
     /// The thread whose registers are in the engine.
     pub(crate) loaded: ThreadId,
     /// The thread and context that the end of the trace belongs to.
@@ -88,7 +91,7 @@ impl Machine {
         Ok(Self {
             engine: unicorn::open(isa, &mut memory),
             memory,
-            translator: Translator::new(decoder, options.debug_roots.clone()),
+            translator: Translator::new(isa, decoder, options.debug_roots.clone()),
             arch: Some(arch),
             feed: Feed::new(simulator, model, options.pacing),
             threads: Vec::new(),
@@ -97,6 +100,7 @@ impl Machine {
             run_ahead: run_ahead.min(LONGEST_RUN_AHEAD),
             deferred: None,
             observation: None,
+            inspection: None,
             loaded: ThreadId(0),
             traced: None,
             instructions: 0,
@@ -132,7 +136,7 @@ impl Machine {
             Some(parent) => Some(self.load(parent).save()),
             None => Some(self.engine.initial()),
         };
-        self.threads.push(Thread { space, alarm: None, registers });
+        self.threads.push(Thread { space, alarm: None, registers, trail: Trail::new(pid, tid) });
         self.notify(Notice::Spawn { pid, tid, copy_of: parent.filter(|_| pid == tid) });
         ThreadId::new(self.threads.len() - 1)
     }
@@ -142,16 +146,19 @@ impl Machine {
         let mut registers = self.engine.initial();
         self.load(thread).swap(&mut registers);
         self.threads[thread.index()].space = space;
+        self.threads[thread.index()].trail.arrival = Arrival::Fresh;
         self.notify(Notice::Restart(thread));
     }
 
     /// Says that the next thing a thread runs is a signal handler, which counts as a call.
     pub fn enter_signal_handler(&mut self, thread: ThreadId) {
+        self.threads[thread.index()].trail.enter_handler();
         self.notify(Notice::EnterHandler(thread));
     }
 
     /// Says that a thread goes back to what its innermost signal handler interrupted.
     pub fn leave_signal_handler(&mut self, thread: ThreadId) {
+        self.threads[thread.index()].trail.leave_handler();
         self.notify(Notice::LeaveHandler(thread));
     }
 
@@ -223,6 +230,7 @@ impl Machine {
     /// Whether the run must end. Call it now and then while waiting for the host, as for input.
     pub fn halted(&mut self) -> Option<Halt> {
         match self.options.watch.signal.load(Ordering::Relaxed) {
+            _ if self.inspection.as_ref().is_some_and(|inspection| inspection.is_abandoned) => Some(Halt::Abandoned),
             0 => self.options.timeout.filter(|&timeout| self.started.elapsed() >= timeout).map(|_| Halt::Timeout),
             signal => Some(Halt::Interrupted(signal as i32)),
         }
@@ -233,7 +241,7 @@ impl Machine {
         const MOST_CALLERS: usize = 24;
         let address = self.load(thread).address();
         self.catch_up_with(thread);
-        let sites = self.model().call_sites(thread);
+        let sites = self.model().call_sites(thread, &[]);
         let space = self.memory.space(self.threads[thread.index()].space);
         let place = self.translator.describe_address(&space, address);
         let mut lines = vec![format!("  at {address:#x} in {}", place.as_deref().unwrap_or("no function"))];

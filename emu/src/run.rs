@@ -10,8 +10,9 @@ use pwb_counters::trace::{Operand, OperandKind, Step};
 use pwb_counters::{PathId, ThreadId};
 
 use crate::arch::{Cause, Emulation, Hardware};
+use crate::inspect::{Access, Arrival, Inspected, Reason};
 use crate::translate::exit_words;
-use crate::unicorn::{Guest, Return};
+use crate::unicorn::{Engine, Guest, Return};
 use crate::{Cpu, Fault, Halt, Machine, Refusal, Space, Stop};
 
 impl Machine {
@@ -24,6 +25,11 @@ impl Machine {
             match self.refill(thread) {
                 Some(Stop::Fault(Fault::Access(bad))) if bad.cause == Refusal::OutOfMemory => {
                     return (thread, Stop::Halt(Halt::OutOfMemory));
+                }
+                Some(Stop::Fault(fault)) => {
+                    self.announce(thread, Reason::Fault(fault));
+                    let is_abandoned = self.inspection.as_ref().is_some_and(|inspection| inspection.is_abandoned);
+                    return (thread, if is_abandoned { Stop::Halt(Halt::Abandoned) } else { Stop::Fault(fault) });
                 }
                 Some(stop) => return (thread, stop),
                 None => {}
@@ -53,14 +59,8 @@ impl Machine {
 
         let room = if is_interleaved { budget } else { self.feed.make_room(&mut self.translator.new_paths) };
         let mut fuel = budget.min(room);
-        let guest = Guest {
-            memory: &mut self.memory,
-            space: self.threads[thread.index()].space,
-            translator: &mut self.translator,
-            chunk: &mut self.feed.chunk,
-            is_interleaved,
-        };
-        let returned = self.engine.run(guest, &mut fuel, budget <= room);
+        let (engine, guest) = self.guest();
+        let returned = engine.run(guest, &mut fuel, budget <= room);
         let completed = budget.min(room) - fuel;
         self.feed.use_room(completed);
         self.count(completed);
@@ -69,6 +69,9 @@ impl Machine {
             self.enqueue(matches!(returned, Return::Rendezvous));
             return None;
         }
+        if !self.feed.chunk.marks.is_empty() {
+            self.feed.enqueue(self.context, thread, &mut self.translator.new_paths);
+        }
         match returned {
             Return::OutOfFuel | Return::Rendezvous => None,
             Return::Fetch(bad) => Some(Stop::Fault(Fault::Access(bad))),
@@ -76,7 +79,30 @@ impl Machine {
         }
     }
 
+    /// The engine, and what the loaded thread's code works on.
+    pub(crate) fn guest(&mut self) -> (&mut dyn Engine, Guest<'_>) {
+        let (isa, idle_cycles) = (self.isa(), self.inspection.as_ref().map_or(0, |_| self.idle_cycles()));
+        let guest = Guest {
+            memory: &mut self.memory,
+            space: self.threads[self.loaded.index()].space,
+            translator: &mut self.translator,
+            is_interleaved: self.feed.is_interleaved(),
+            feed: &mut self.feed,
+            inspected: self.inspection.as_deref_mut().map(|inspection| Inspected {
+                inspection,
+                threads: &mut self.threads,
+                contexts: &self.contexts,
+                thread: self.loaded,
+                instructions: self.instructions,
+                idle_cycles,
+                isa,
+            }),
+        };
+        (&mut *self.engine, guest)
+    }
+
     fn count(&mut self, instructions: i64) {
+        self.threads[self.loaded.index()].trail.instructions += instructions as u64;
         self.instructions += instructions as u64;
         self.contexts[self.context].count(instructions);
         if let Some(left) = self.alarm(self.loaded) {
@@ -134,6 +160,12 @@ impl Machine {
         let exit = exit[exit.len() - exit_words(transfer)..].iter().copied();
         let words: Vec<_> = access.map(|(.., address)| address).into_iter().chain(exit).collect();
         self.feed.push_record(single, &words, &mut self.translator.new_paths);
+        let thread = &mut self.threads[self.loaded.index()];
+        thread.trail.arrival = Arrival::By(single);
+        if let (Some(inspection), Some((kind, size, address))) = (&mut self.inspection, access) {
+            let access = Access { address, size, is_store: kind == OperandKind::Store };
+            inspection.choices.note_access(self.loaded, thread.space, access);
+        }
         self.count(1);
         if self.feed.is_interleaved() {
             self.enqueue(true);

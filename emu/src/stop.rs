@@ -54,6 +54,8 @@ pub enum Halt {
     Timeout,
     /// pwb received this signal from the user.
     Interrupted(i32),
+    /// An inspector has ended it.
+    Abandoned,
     /// The guests have touched more memory than pwb provides.
     OutOfMemory,
     /// The instruction at the pc, given as text, is one that Unicorn lacks or runs wrongly.

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use pwb_counters::profile::{Code, Encoding, Instruction};
 use pwb_counters::trace::{Block, Exit, Header, Operand, Path, Step, Transfer};
-use pwb_counters::{FunctionId, InstructionId, ObjectId, PathId};
+use pwb_counters::{FunctionId, InstructionId, Isa, ObjectId, PathId};
 use pwb_objects::{Catalog, Place};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::arch::{Branch, Condition, Decoder, Recorded, Source};
+use crate::inspect::Frame;
 use crate::{Protection, Space};
 
 /// A block as Unicorn has translated it.
@@ -51,18 +52,21 @@ pub(crate) struct TooLong(pub usize);
 enum Part {
     /// So many instructions from its start.
     Prefix(usize),
+    /// All but so many instructions from its start.
+    Suffix(usize),
     /// The instruction at this index, carried out by the host.
     Single(usize, Option<Operand>, bool, Exit),
 }
 
 struct Described {
-    block: Arc<Block>,
+    path: Path,
     branch: Option<Branch>,
 }
 
 pub(crate) struct Translator {
     pub decoder: Box<dyn Decoder>,
     pub catalog: Catalog,
+    pub is_big_endian: bool,
     instructions: Vec<Instruction>,
     instruction_ids: FxHashMap<(FunctionId, u64, Encoding), InstructionId>,
     /// By [`PathId`].
@@ -76,10 +80,11 @@ pub(crate) struct Translator {
 }
 
 impl Translator {
-    pub fn new(decoder: Box<dyn Decoder>, debug_roots: Vec<PathBuf>) -> Self {
+    pub fn new(isa: Isa, decoder: Box<dyn Decoder>, debug_roots: Vec<PathBuf>) -> Self {
         Self {
             decoder,
             catalog: Catalog::new(debug_roots),
+            is_big_endian: isa.is_big_endian(),
             instructions: Vec::new(),
             instruction_ids: FxHashMap::default(),
             blocks: Vec::new(),
@@ -164,7 +169,32 @@ impl Translator {
 
     /// The block that a path goes through.
     pub fn block(&self, path: PathId) -> &Arc<Block> {
-        &self.blocks[path.index()].block
+        &self.path(path).block
+    }
+
+    pub fn path(&self, id: PathId) -> &Path {
+        &self.blocks[id.index()].path
+    }
+
+    /// Whether the block of a whole path ends with a call, taken or not.
+    pub fn ends_with_call(&self, whole: PathId) -> bool {
+        self.blocks[whole.index()].branch.is_some_and(|branch| branch.transfer.is_call())
+    }
+
+    /// A path without its first `count` instructions, and how many operands those have.
+    pub fn suffix(&mut self, id: PathId, count: usize) -> (PathId, usize) {
+        if count == 0 {
+            return (id, 0);
+        }
+        let path = self.path(id).clone();
+        let skipped = path.operands().partition_point(|operand| usize::from(operand.step) < count);
+        let suffix = self.partial_path((id, Part::Suffix(count)), || {
+            let operands = path.operands()[skipped..].iter().map(|&it| Operand { step: it.step - count as u8, ..it });
+            let (steps, operands) = (path.steps()[count..].to_vec(), operands.collect());
+            let block = Arc::new(Block { is_entry: false, steps, operands, ..Block::clone(&path.block) });
+            Path { block, step_count: path.step_count - count, operand_count: path.operand_count - skipped, ..path }
+        });
+        (suffix, skipped)
     }
 
     /// The path through the first `count` instructions of the block of `whole`, and the length of its record.
@@ -187,7 +217,7 @@ impl Translator {
         (operand, fixed_up): (Option<Operand>, bool),
         taken: bool,
     ) -> (PathId, Transfer) {
-        let Described { block, branch } = &self.blocks[whole.index()];
+        let Described { path: Path { block, .. }, branch } = &self.blocks[whole.index()];
         let (block, step) = (block.clone(), block.steps[index]);
         let branch = branch.filter(|branch| branch.has_delay_slot && index + 1 == block.steps.len());
         let exit = branch.map_or(Exit::default(), |branch| exit(branch, taken));
@@ -215,7 +245,7 @@ impl Translator {
     }
 
     fn add_path(&mut self, path: Path, branch: Option<Branch>) -> PathId {
-        self.blocks.push(Described { block: path.block.clone(), branch });
+        self.blocks.push(Described { path: path.clone(), branch });
         self.new_paths.push(path);
         PathId::new(self.blocks.len() - 1)
     }
@@ -237,7 +267,7 @@ impl Translator {
     fn is_call_target(&self, scan: &Scan) -> bool {
         const LONGEST_HOP: u64 = 64;
         let Some(from) = scan.came_from.filter(|_| scan.pending_branch.is_none()) else { return false };
-        let Described { block, branch } = &self.blocks[from.index()];
+        let Described { path: Path { block, .. }, branch } = &self.blocks[from.index()];
         let start = scan.instructions[0].0;
         let distance = start.wrapping_sub(block.steps.last().map_or(0, Step::end));
         match branch.map(|branch| branch.transfer) {
@@ -280,6 +310,17 @@ impl Translator {
     pub fn describe_instruction(&self, id: InstructionId) -> String {
         let instruction = &self.instructions[id.index()];
         self.describe(instruction.function, instruction.address)
+    }
+
+    /// The object of an instruction, and its address there.
+    pub fn linked(&self, id: InstructionId) -> (ObjectId, u64) {
+        let instruction = &self.instructions[id.index()];
+        (self.catalog.object_of(instruction.function), instruction.address)
+    }
+
+    pub fn frame(&self, id: InstructionId) -> Frame {
+        let (object, address) = self.linked(id);
+        Frame { object, address, function: self.catalog.function_name(self.instructions[id.index()].function) }
     }
 
     fn describe(&self, function: FunctionId, address: u64) -> String {

@@ -30,6 +30,9 @@ impl Call<'_> {
 
     pub fn exit_process(&mut self, end: End) {
         let pid = self.process().pid;
+        if pid == FIRST_PID {
+            self.machine.announce_end(Some(self.caller));
+        }
         self.remove_other_threads();
         self.release_futexes();
         self.replace_memory();
@@ -62,6 +65,7 @@ impl Call<'_> {
         self.release_vfork_parent();
         self.kernel.scheduler.withdraw(self.caller);
         self.kernel.tasks.remove_thread(self.caller);
+        self.machine.end_thread(self.caller);
     }
 
     pub fn release_vfork_parent(&mut self) {

@@ -143,6 +143,7 @@ impl Kernel {
                 Err(Failure::Halted(halt)) => {
                     let last = Some(self.last_thread).filter(|&thread| self.tasks.get(thread).is_some());
                     let thread = last.or(self.tasks.thread_ids().next()).unwrap_or(self.last_thread);
+                    machine.announce_end(Some(thread));
                     break End::Halted { halt, backtrace: machine.backtrace(thread) };
                 }
                 _ => {}

@@ -11,6 +11,7 @@ use crate::debug_file::HostFile;
 use crate::layout::Function;
 use crate::object::{Analysis, File};
 use crate::sources;
+use crate::spot::{Searched, Site, Spot};
 use crate::tables::Tables;
 
 /// Says what is at each address of a run's programs and libraries.
@@ -117,6 +118,37 @@ impl Catalog {
     /// has been located before. No offset that has been located ever changes its function.
     pub fn note_call(&mut self, object: ObjectId, file_offset: u64) {
         self.objects[object.index()].analysed(&self.debug_roots).analysis.layout.start_function(file_offset);
+    }
+
+    /// The name of the function at an offset, and the address there. Unlike [`Self::locate`], this changes nothing.
+    pub fn peek(&mut self, object: ObjectId, file_offset: u64) -> (String, u64) {
+        let Object { analysis, short_name, .. } = self.objects[object.index()].analysed(&self.debug_roots);
+        let location = analysis.layout.look_up(file_offset);
+        (analysis.layout.functions[location.function].name(short_name), location.address)
+    }
+
+    /// How far an object is from where it was linked, if the code at an offset is mapped at `address`.
+    pub fn bias(&mut self, object: ObjectId, file_offset: u64, address: u64) -> u64 {
+        let shift = self.objects[object.index()].analysed(&self.debug_roots).analysis.layout.code_shift;
+        shift.map_or(0, |shift| address.wrapping_sub(file_offset).wrapping_sub(shift))
+    }
+
+    /// The instructions of an object that a spot stands for. A bare address is only looked for if it `is_program`.
+    /// `contents` gives the whole file.
+    pub fn sites(
+        &mut self,
+        spot: &Spot,
+        id: ObjectId,
+        is_program: bool,
+        contents: impl FnOnce() -> Vec<u8>,
+    ) -> Vec<Site> {
+        let Object { record, short_name, analysis, .. } = self.objects[id.index()].analysed(&self.debug_roots);
+        spot.sites(&Searched { id, path: &record.path, short_name, is_program, analysis }, contents)
+    }
+
+    /// The object that holds a function.
+    pub fn object_of(&self, function: FunctionId) -> ObjectId {
+        self.functions[function.index()].0
     }
 
     fn function(&self, id: FunctionId) -> (&Object, &Function) {

@@ -29,6 +29,10 @@ pub struct Layout {
     owners: Spans<(usize, Role)>,
     /// The addresses in unnamed functions that have been asked for.
     located: BTreeSet<u64>,
+    /// If the object can be loaded anywhere, the address of its code minus the offset.
+    pub code_shift: Option<u64>,
+    /// Bit 0 of an address only says that the code is MIPS16.
+    is_mips: bool,
 }
 
 pub struct Function {
@@ -78,7 +82,8 @@ impl Layout {
     /// For code of which nothing is known: one function, with addresses that equal the offsets.
     pub fn opaque() -> Self {
         let functions = vec![Function { address: 0, name: Name::Object, suffix: "" }];
-        Self { functions, shifts: Spans::default(), owners: Spans::default(), located: BTreeSet::new() }
+        let (shifts, owners, located) = Default::default();
+        Self { functions, shifts, owners, located, code_shift: None, is_mips: false }
     }
 
     /// Analyses `image`, with the symbols of its separate `debug` file.
@@ -110,7 +115,27 @@ impl Layout {
         loads.sort_by_key(|load| load.p_flags & abi::PF_X);
         let shifts = loads.iter().map(|l| (sized(l.p_offset, l.p_filesz), l.p_vaddr.wrapping_sub(l.p_offset)));
         let (shifts, owners) = (shifts.collect(), builder.claims.into_iter().collect());
-        Self { functions: builder.functions, shifts, owners, located: BTreeSet::new() }
+        let code = loads.last().filter(|_| image.header.e_type == abi::ET_DYN);
+        let (code_shift, is_mips) = (code.map(|load| load.p_vaddr.wrapping_sub(load.p_offset)), image.isa.is_mips());
+        Self { functions: builder.functions, shifts, owners, located: BTreeSet::new(), code_shift, is_mips }
+    }
+
+    /// Each function that can be called, with the size of its first piece and its role.
+    pub fn entries(&self) -> impl Iterator<Item = (&Function, u64, Role)> {
+        self.functions.iter().enumerate().filter_map(|(index, function)| match self.owners.extent(function.address) {
+            (Some((owner, role)), size) if owner == index => Some((function, size, role)),
+            _ => None,
+        })
+    }
+
+    /// The index of the function at an address.
+    pub fn owner(&self, address: u64) -> usize {
+        self.owners.get(address).map_or(REST, |(function, _)| function)
+    }
+
+    /// The address of the instruction that a pointer leads to, if that is in a function.
+    pub fn instruction_at(&self, pointer: u64) -> Option<u64> {
+        Some(pointer & !u64::from(self.is_mips)).filter(|&address| self.owners.contains(address))
     }
 
     pub fn locate(&mut self, offset: u64) -> Location {
@@ -137,7 +162,8 @@ impl Layout {
         location.role == Role::Body && matches!(self.functions[location.function].name, Name::Address(_))
     }
 
-    fn look_up(&self, offset: u64) -> Location {
+    /// Unlike [`Self::locate`], this leaves later calls free to start a function there.
+    pub fn look_up(&self, offset: u64) -> Location {
         let (shift, in_segment) = self.shifts.extent(offset);
         let address = offset.wrapping_add(shift.unwrap_or(0));
         let (owner, in_function) = if shift.is_some() { self.owners.extent(address) } else { (None, u64::MAX) };

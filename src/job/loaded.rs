@@ -44,6 +44,7 @@ impl Loaded {
             System::Linux(kernel) => kernel.run(&mut self.machine),
             System::BareMetal(board) => Outcome { end: board.run(&mut self.machine), inputs: Vec::new() },
         };
+        self.machine.announce_end(None);
         let instructions = self.machine.instructions();
         let mut profile = match self.monitor {
             Some(monitor) => monitor.finish(self.machine),
@@ -68,6 +69,7 @@ fn explain(halt: Halt, instructions: u64) -> (Status, i32, String) {
     let limit = |what: String| (Status::Limit, LIMIT_REACHED.into(), format!("{what} ended the run"));
     match halt {
         Halt::InstructionLimit => limit(format!("--max-instructions, at {instructions},")),
+        Halt::Abandoned => (Status::Interrupted, 0, "ended before the program did".into()),
         Halt::Timeout => limit("--timeout".into()),
         Halt::OutOfMemory => limit(format!("the limit of {} GiB of guest memory", MEMORY_LIMIT >> 30)),
         Halt::Interrupted(signal) => {

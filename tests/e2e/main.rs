@@ -13,6 +13,7 @@ mod diff;
 mod endings;
 mod firmware;
 mod hardware_threads;
+mod inspecting;
 mod instruction_counts;
 mod instruction_faults;
 mod instructions;

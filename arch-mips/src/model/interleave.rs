@@ -5,7 +5,10 @@
 //! the cycles until the first go to that instruction. A record's hits are looked up when it starts and its misses as
 //! they issue, so contexts meet in the caches in the order of the timing. What each record comes to is handed on as a variant, just as for a single context.
 
-use pwb_counters::trace::{Header, Policy};
+use std::collections::VecDeque;
+
+use pwb_counters::stamp::{Mark, Request, Stamp};
+use pwb_counters::trace::{Chunk, Header, Notice, Policy};
 use pwb_counters::{PathId, ThreadId};
 
 use super::lanes::Lane;
@@ -50,6 +53,10 @@ pub struct Context {
     charges: Vec<Charge>,
     fingerprint: Fingerprint,
     pipeline: Thread,
+    /// Where stamps are wanted.
+    marks: VecDeque<Mark>,
+    /// The stamps that have not been reported, each with its record. Their cycles are the pipeline's own plus the idle.
+    stamps: Vec<(usize, Stamp)>,
 }
 
 impl Context {
@@ -57,22 +64,77 @@ impl Context {
         self.record == self.words.len()
     }
 
-    pub fn push(&mut self, words: &[u64]) {
-        self.words.extend_from_slice(words);
+    fn push(&mut self, chunk: &Chunk) {
+        self.marks.extend(chunk.marks.iter().map(|&mark| Mark { word: self.words.len() + mark.word, ..mark }));
+        self.words.extend_from_slice(chunk.words());
     }
 
-    /// The records that are done.
-    pub fn done(&self) -> &[u64] {
-        &self.words[..self.record]
+    /// The records that are not done.
+    pub fn untimed(&self) -> &[u64] {
+        &self.words[self.record..]
     }
 
-    pub fn forget_done(&mut self) {
+    /// The most words that [`Self::report`] writes.
+    pub fn unreported_words(&self) -> usize {
+        1 + self.record + self.stamps.len()
+    }
+
+    /// Moves the records that are done to a chunk, with the stamps among them. `clock` gives the run's cycles for the
+    /// pipeline's.
+    fn report(&mut self, index: usize, chunk: &mut Chunk, mut clock: impl FnMut(u64) -> u64) {
+        if self.record == 0 && self.stamps.is_empty() {
+            return;
+        }
+        chunk.push_notice(Notice::Switch { thread: self.owner, context: index });
+        let mut reported = 0;
+        for (record, stamp) in self.stamps.drain(..) {
+            chunk.push_records(&self.words[std::mem::replace(&mut reported, record)..record]);
+            chunk.push_notice(Notice::Stamp(Request::Timed(Stamp { cycles: clock(stamp.cycles), ..stamp })));
+        }
+        chunk.push_records(&self.words[reported..self.record]);
+        self.marks.iter_mut().for_each(|mark| mark.word -= self.record);
         self.words.drain(..std::mem::take(&mut self.record));
     }
 
     /// The cycles of the record that is not done.
     pub fn open_cycles(&self) -> u64 {
-        self.step as u64 + self.charges.iter().filter(|charge| charge.1.is_cause()).map(|charge| charge.2).sum::<u64>()
+        self.cycles_before(self.step)
+    }
+
+    fn cycles_before(&self, step: usize) -> u64 {
+        step as u64 + self.charges.iter().filter(|charge| charge.1.is_cause()).map(|charge| charge.2).sum::<u64>()
+    }
+
+    /// Makes the stamps that are due once `step` instructions of the record have issued.
+    fn pass_marks(&mut self, step: usize, now: u64) {
+        while let Some(&mark) = self.marks.front().filter(|mark| (mark.word, mark.step) <= (self.record, step)) {
+            let (cycles, thread_cycles) = (now.wrapping_add(mark.idle_cycles), self.cycles_before(step));
+            self.stamps.push((self.record, Stamp { ticket: mark.ticket, cycles, thread_cycles }));
+            self.marks.pop_front();
+        }
+    }
+
+    /// Cuts the rest of the record's instructions short at the next mark, which spares the loop a look at each.
+    #[inline(always)]
+    fn up_to_mark<'a>(&self, ops: &'a [Timed]) -> &'a [Timed] {
+        match self.marks.front().filter(|mark| mark.word == self.record) {
+            Some(mark) => &ops[..ops.partition_point(|op| usize::from(op.step) < mark.step)],
+            None => ops,
+        }
+    }
+
+    /// Gives the instructions that follow `last`, which ends either its record or the stretch before a mark.
+    #[cold]
+    fn go_past_marks<'a>(&mut self, shared: &mut Shared<'a>, last: &Timed, now: u64) -> &'a [Timed] {
+        let (path, step) = (self.path(shared), usize::from(last.step) + 1);
+        self.pass_marks(step, now);
+        let mut ops = &path.timed.ops[step..];
+        if ops.is_empty() {
+            self.finish_record(shared, path);
+            ops = self.start_record(shared);
+            self.pass_marks(0, now);
+        }
+        self.up_to_mark(ops)
     }
 
     #[inline(always)]
@@ -107,7 +169,8 @@ impl Context {
         if let Some(op) = ops.first().filter(|_| !self.has_fetched) {
             self.fetch(shared, units, op);
         }
-        ops
+        self.pass_marks(self.step, units.now);
+        self.up_to_mark(ops)
     }
 
     /// Notes which instruction has been fetched, if any.
@@ -183,6 +246,8 @@ pub struct Contexts {
     pub manager: PolicyManager,
     /// Only while the contexts are interleaved.
     units: Option<Units>,
+    /// The cycle of the pipeline that the cycles which the ledger has been given amount to.
+    reported: u64,
 }
 
 impl Contexts {
@@ -199,8 +264,40 @@ impl Contexts {
             charges: Vec::new(),
             fingerprint: Fingerprint::NONE,
             pipeline: Thread::new(0, 0),
+            marks: VecDeque::new(),
+            stamps: Vec::new(),
         };
-        Self { contexts: (0..count).map(context).collect(), manager: PolicyManager::new(policy), units: None }
+        Self {
+            contexts: (0..count).map(context).collect(),
+            manager: PolicyManager::new(policy),
+            units: None,
+            reported: 0,
+        }
+    }
+
+    /// Adds a chunk's records and marks to a context's queue.
+    pub fn push(&mut self, index: usize, chunk: &Chunk) {
+        let context = &mut self.contexts[index];
+        context.push(chunk);
+        context.pass_marks(context.step, self.units.as_ref().map_or(0, |units| units.now));
+    }
+
+    /// The cycles of the records that are only partly timed.
+    pub fn open_cycles(&self) -> u64 {
+        self.contexts.iter().map(Context::open_cycles).sum()
+    }
+
+    /// Moves all that has been timed to a chunk. `cycles` gives those that the ledger has been given.
+    pub fn report(&mut self, chunk: &mut Chunk, cycles: &mut dyn FnMut() -> u64) {
+        let mut given = None;
+        let mut clock =
+            |now: u64| now.wrapping_sub(self.reported).wrapping_add(*given.get_or_insert_with(&mut *cycles));
+        self.contexts.iter_mut().enumerate().for_each(|(index, context)| context.report(index, chunk, &mut clock));
+        self.note_all_reported();
+    }
+
+    fn note_all_reported(&mut self) {
+        self.reported = self.units.as_ref().map_or(0, |units| units.now).wrapping_sub(self.open_cycles());
     }
 
     pub fn are_interleaved(&self) -> bool {
@@ -214,6 +311,7 @@ impl Contexts {
         }
         self.contexts[running].pipeline = thread;
         self.units = Some(units);
+        self.note_all_reported();
     }
 
     /// Hands back to the timing of the single context `running`.
@@ -255,9 +353,11 @@ impl Contexts {
             }
             cycle = units.now + 1;
             ops[index] = rest;
-            if rest.is_empty() {
+            if rest.is_empty() && context.marks.is_empty() {
                 context.finish_record(shared, context.path(shared));
                 ops[index] = context.start_record(shared);
+            } else if rest.is_empty() {
+                ops[index] = context.go_past_marks(shared, op, units.now);
             }
             match ops[index].first() {
                 Some(op) => {

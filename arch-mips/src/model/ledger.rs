@@ -8,6 +8,7 @@ use pwb_counters::books::{Books, Formula};
 use pwb_counters::call_stack::Link;
 use pwb_counters::profile::Profile;
 use pwb_counters::reader::{Linked, Record, Visitor, read_records, with_host_features};
+use pwb_counters::stamp::Stamp;
 use pwb_counters::tally::Tally;
 use pwb_counters::trace::{Chunk, Path};
 use pwb_counters::{Event, InstructionId, Model, PathId, ThreadId};
@@ -190,8 +191,12 @@ impl Model for Ledger {
         self.accounts.books.count_on(event, context)
     }
 
-    fn call_sites(&self, thread: ThreadId) -> Vec<InstructionId> {
-        self.accounts.books.call_sites(thread)
+    fn call_sites(&self, thread: ThreadId, unread: &[(PathId, u64)]) -> Vec<InstructionId> {
+        self.accounts.books.call_sites(thread, unread.iter().map(|&(id, word)| (&self.paths[id.index()].0, word)))
+    }
+
+    fn take_stamps(&mut self) -> Vec<Stamp> {
+        std::mem::take(&mut self.accounts.books.stamps)
     }
 
     fn finish(mut self: Box<Self>) -> Profile {

@@ -184,9 +184,13 @@ impl Interleaver for MipsSimulator {
     fn enqueue(&mut self, context: usize, thread: ThreadId, chunk: &mut Chunk) {
         self.prepare(&chunk.paths);
         self.unreported_paths.append(&mut chunk.paths);
-        let context = &mut self.contexts.contexts[context];
-        (context.owner, context.offset) = (thread, self.offsets[thread.index()]);
-        context.push(chunk.words());
+        let queue = &mut self.contexts.contexts[context];
+        (queue.owner, queue.offset) = (thread, self.offsets[thread.index()]);
+        self.contexts.push(context, chunk);
+    }
+
+    fn untimed(&self, context: usize) -> &[u64] {
+        self.contexts.contexts[context].untimed()
     }
 
     fn is_empty(&self, context: usize) -> bool {
@@ -209,22 +213,16 @@ impl Interleaver for MipsSimulator {
     }
 
     fn unreported_words(&self) -> usize {
-        self.contexts.contexts.iter().map(|context| context.done().len() + 1).sum()
+        self.contexts.contexts.iter().map(|context| context.unreported_words()).sum()
     }
 
     fn open_cycles(&self) -> u64 {
-        self.contexts.contexts.iter().map(|context| context.open_cycles()).sum()
+        self.contexts.open_cycles()
     }
 
-    fn report(&mut self, chunk: &mut Chunk) {
+    fn report(&mut self, chunk: &mut Chunk, cycles: &mut dyn FnMut() -> u64) {
         chunk.paths.append(&mut self.unreported_paths);
-        for (index, context) in
-            self.contexts.contexts.iter_mut().enumerate().filter(|(_, context)| !context.done().is_empty())
-        {
-            chunk.push_notice(Notice::Switch { thread: context.owner, context: index });
-            chunk.push_records(context.done());
-            context.forget_done();
-        }
+        self.contexts.report(chunk, cycles);
         self.tell_ledger();
         self.core.forget_variants_if_many();
     }

@@ -14,6 +14,7 @@ use crate::front::{CodeLines, Time};
 use crate::profile::Profile;
 use crate::reader::{Linked, Record, Visitor, read_records, with_host_features};
 use crate::settings::{Domain, Setting, SettingError, Settings};
+use crate::stamp::Stamp;
 use crate::tally::Tally;
 use crate::trace::{Chunk, OperandKind, Path, Transfer};
 use crate::{Accuracy, Event, InstructionId, Model, PathId, ThreadId, event};
@@ -351,8 +352,12 @@ impl Model for SimpleModel {
         self.state.books.count_on(event, context)
     }
 
-    fn call_sites(&self, thread: ThreadId) -> Vec<InstructionId> {
-        self.state.books.call_sites(thread)
+    fn call_sites(&self, thread: ThreadId, unread: &[(PathId, u64)]) -> Vec<InstructionId> {
+        self.state.books.call_sites(thread, unread.iter().map(|&(id, word)| (&self.state.paths[id.index()], word)))
+    }
+
+    fn take_stamps(&mut self) -> Vec<Stamp> {
+        std::mem::take(&mut self.state.books.stamps)
     }
 
     fn finish(mut self: Box<Self>) -> Profile {

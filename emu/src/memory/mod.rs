@@ -61,6 +61,13 @@ pub(crate) enum Stale {
     Code(Frame),
 }
 
+impl Stale {
+    /// Whether it outdates translated code.
+    pub fn is_code(&self) -> bool {
+        matches!(self, Self::Code(_) | Self::Addresses { code: true, .. })
+    }
+}
+
 /// All address spaces of a run.
 pub struct Memory {
     pub(crate) frames: Frames,

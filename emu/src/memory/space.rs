@@ -21,6 +21,11 @@ pub struct Space<'a> {
 }
 
 impl Space<'_> {
+    /// Its name.
+    pub fn id(&self) -> SpaceId {
+        self.id
+    }
+
     /// Maps a region in place of whatever was there.
     pub fn map(&mut self, region: Region) {
         let range = region.start..region.end;

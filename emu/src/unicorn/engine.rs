@@ -7,12 +7,14 @@ use pwb_counters::trace::Header;
 use pwb_counters::{Isa, PathId};
 use unicorn_engine_sys::TlbType;
 
+use super::inspect::Inspecting;
 use super::ir::Temp;
 use super::leave::Left;
 use super::sys::*;
 use super::tlb::Tlb;
 use super::{pass, target};
 use crate::arch::Cause;
+use crate::inspect::Arrival;
 use crate::unicorn::jump_cache::JumpCache;
 use crate::unicorn::{Engine, Guest, Return, Saved};
 use crate::{Cpu, Memory, Register};
@@ -49,7 +51,8 @@ pub struct Unicorn {
     slot_blocks: Vec<*mut TranslationBlock>,
     code_flushes: u32,
     /// How far [`Self::last_path`] has read the chunk, and what it found last.
-    read: (usize, Option<PathId>),
+    pub(super) read: (usize, Option<PathId>),
+    pub(super) inspecting: Inspecting,
     initial: target::Registers,
 }
 
@@ -97,6 +100,7 @@ impl Unicorn {
                 slot_blocks: Vec::new(),
                 code_flushes: (*context).tb_ctx.tb_flush_count,
                 read: (0, None),
+                inspecting: Inspecting::default(),
                 initial: target::save(env),
             })
         }
@@ -123,12 +127,12 @@ impl Unicorn {
         let guest = self.guest();
         // SAFETY: the CPU lives as long as Unicorn.
         let cursor = unsafe { (*self.cpu).icount_extra };
-        guest.is_interleaved && (index > 0 || cursor != guest.chunk.buffer.as_ptr() as i64)
+        guest.is_interleaved && (index > 0 || cursor != guest.feed.chunk.buffer.as_ptr() as i64)
     }
 
     /// The path of the newest record since the engine was started. Only while a block is being translated.
     pub(super) fn last_path(&mut self) -> Option<PathId> {
-        let buffer = &self.guest().chunk.buffer;
+        let buffer = &self.guest().feed.chunk.buffer;
         // SAFETY: as for `env`.
         let end = (unsafe { (*self.cpu).icount_extra } as usize - buffer.as_ptr() as usize) / 8;
         while self.read.0 < end {
@@ -144,6 +148,7 @@ impl Unicorn {
         let flushes = self.context().tb_ctx.tb_flush_count;
         if std::mem::replace(&mut self.code_flushes, flushes) != flushes {
             self.slot_blocks.clear();
+            self.inspecting.translated.clear();
             self.clear_jump_caches();
         }
         if starts_in_slot {
@@ -180,53 +185,57 @@ impl Unicorn {
     /// Runs guest code until it is left. The first block is cut to `longest` instructions, if that is given.
     fn execute(&mut self, guest: &mut Guest, fuel: &mut i64, longest: Option<u32>) -> Option<Left> {
         let (uc, cpu) = (self.uc, self.cpu);
-        let start = guest.chunk.buffer.as_mut_ptr() as i64;
+        if let Some(longest) = longest {
+            // SAFETY: the CPU lives as long as Unicorn.
+            unsafe { (*cpu).cflags_next_tb = longest };
+        }
+        self.prepare_for_inspectors(guest, *fuel);
+        *fuel -= self.inspecting.held;
+        let start = guest.feed.chunk.buffer.as_mut_ptr() as i64;
         // SAFETY: the chunk has room for all that the fuel allows, as `Guest` requires.
         unsafe {
-            ((*cpu).icount_extra, (*cpu).icount_budget) = (start + 8 * guest.chunk.len as i64, *fuel);
-            if let Some(longest) = longest {
-                (*cpu).cflags_next_tb = longest;
-            }
+            ((*cpu).icount_extra, (*cpu).icount_budget) = (start + 8 * guest.feed.chunk.len as i64, *fuel);
             self.guest = Some(NonNull::from(&mut *guest).cast());
             RUNNING.set(self);
             target::run(uc, cpu);
-            (guest.chunk.len, *fuel) = (((*cpu).icount_extra - start) as usize / 8, (*cpu).icount_budget);
+            (guest.feed.chunk.len, *fuel) = (((*cpu).icount_extra - start) as usize / 8, (*cpu).icount_budget);
         }
+        *fuel += std::mem::take(&mut self.inspecting.held);
         self.guest = None;
         self.left.take()
     }
 
     /// Ends the open record before the instruction at the pc, and gives its block and its place there.
     fn cut_record(&mut self, guest: &mut Guest, fuel: &mut i64) -> (Header, usize) {
-        let whole = Header(guest.chunk.buffer[guest.chunk.len]);
+        let whole = Header(guest.feed.chunk.buffer[guest.feed.chunk.len]);
         let (steps, address) = (&guest.translator.block(whole.path()).steps, self.address());
         // Only x86's trap flag stops a block with the pc outside it; that is then blamed on its last instruction.
         let index = steps.iter().position(|step| step.address == address).unwrap_or(steps.len() - 1);
         *fuel += (steps.len() - index) as i64;
+        self.set_arrival(Arrival::Resumed);
         if index > 0 {
             let header = guest.translator.prefix(whole.path(), index);
-            guest.chunk.buffer[guest.chunk.len] = header.0;
-            guest.chunk.len += header.words();
+            guest.feed.chunk.buffer[guest.feed.chunk.len] = header.0;
+            guest.feed.chunk.len += header.words();
         }
         (whole, index)
     }
-}
 
-impl Engine for Unicorn {
-    fn run(&mut self, mut guest: Guest, fuel: &mut i64, exact: bool) -> Return {
-        self.read = (guest.chunk.len, None);
-        self.enter_space(guest.space);
-        self.forget_stale(&mut guest.memory.frames);
+    fn run_blocks(&mut self, guest: &mut Guest, fuel: &mut i64, exact: bool) -> Return {
         let mut longest = None;
         loop {
             let was_stepping = (longest == Some(1)).then(|| self.address());
-            let cause: Cause = match self.execute(&mut guest, fuel, longest.take()) {
+            let cause: Cause = match self.execute(guest, fuel, longest.take()) {
                 // The code buffer was full, or the guest ran `pause`.
                 None => continue,
                 Some(Left::OutOfFuel(header)) => {
                     let steps = &guest.translator.block(header.path()).steps;
                     target::set_address(self.env(), steps[0].address);
                     *fuel += steps.len() as i64;
+                    if *fuel >= steps.len() as i64 {
+                        // Fuel was held back for an inspector.
+                        continue;
+                    }
                     if !exact || *fuel <= 0 {
                         return Return::OutOfFuel;
                     }
@@ -240,18 +249,35 @@ impl Engine for Unicorn {
                 }
                 Some(Left::Fetch(bad)) => return Return::Fetch(bad),
                 Some(Left::Rewritten) => {
-                    self.cut_record(&mut guest, fuel);
+                    self.cut_record(guest, fuel);
                     continue;
                 }
+                Some(Left::Inspected) => {
+                    self.cut_record(guest, fuel);
+                    self.inspecting.replacement.take().into_iter().for_each(|mut registers| self.swap(&mut registers));
+                    return Return::OutOfFuel;
+                }
                 Some(Left::Rendezvous) => {
-                    self.cut_record(&mut guest, fuel);
+                    self.cut_record(guest, fuel);
                     return Return::Rendezvous;
                 }
                 Some(Left::Instruction(cause)) => cause,
             };
-            let (whole, index) = self.cut_record(&mut guest, fuel);
+            let (whole, index) = self.cut_record(guest, fuel);
             return Return::Instruction { path: whole.path(), index, cause };
         }
+    }
+}
+
+impl Engine for Unicorn {
+    fn run(&mut self, mut guest: Guest, fuel: &mut i64, exact: bool) -> Return {
+        self.read = (guest.feed.chunk.len, None);
+        self.enter_space(guest.space);
+        self.forget_stale(&mut guest.memory.frames);
+        self.begin_inspected_run(&guest, *fuel);
+        let returned = self.run_blocks(&mut guest, fuel, exact);
+        self.end_inspected_run(&mut guest);
+        returned
     }
 
     fn address(&mut self) -> u64 {
@@ -268,6 +294,10 @@ impl Engine for Unicorn {
 
     fn save(&mut self) -> Saved {
         Box::new(target::save(self.env()))
+    }
+
+    fn save_in_block(&mut self) -> Saved {
+        Box::new(self.registers_at_visit())
     }
 
     fn swap(&mut self, saved: &mut Saved) {

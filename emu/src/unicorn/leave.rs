@@ -21,6 +21,8 @@ pub enum Left {
     Rewritten,
     /// Inside a block, at an instruction that must wait for the timing.
     Rendezvous,
+    /// Inside a block, where an inspector has changed registers or code, or has ended the run.
+    Inspected,
     /// Inside a block.
     Instruction(Cause),
 }
@@ -58,22 +60,9 @@ pub unsafe fn leave_from(start: [u64; 3], why: Left) -> ! {
     }
 }
 
-/// Leaves before the instruction whose `insn_start` has these words.
-///
-/// # Safety
-/// As for [`leave`].
-unsafe fn leave_before(state: [u64; 3], why: Left) -> ! {
-    let mut state = state.map(|word| word as target_ulong);
-    // SAFETY: passed on to the caller. Of the block, only the base of the code segment is read, which is zero.
-    unsafe {
-        restore_state_to_opc(running().env(), &mut std::mem::zeroed(), state.as_mut_ptr());
-        leave(why)
-    }
-}
-
 pub unsafe extern "C" fn on_trap(first: u64, second: u64, third: u64) {
     // SAFETY: called from translated code.
-    unsafe { leave_before([first, second, third], Left::Instruction(Cause::Trap)) }
+    unsafe { leave_from([first, second, third], Left::Instruction(Cause::Trap)) }
 }
 
 /// `index` is the instruction's place in its block.
@@ -81,7 +70,7 @@ pub unsafe extern "C" fn on_rendezvous(first: u64, second: u64, third: u64, inde
     // SAFETY: called from translated code.
     unsafe {
         if running().must_wait_for_timing(index) {
-            leave_before([first, second, third], Left::Rendezvous)
+            leave_from([first, second, third], Left::Rendezvous)
         }
     }
 }

@@ -17,10 +17,11 @@ mod mxcsr;
 
 use std::any::Any;
 
-use pwb_counters::trace::Chunk;
 use pwb_counters::{Isa, PathId};
 
 use crate::arch::Cause;
+use crate::feed::Feed;
+use crate::inspect::Inspected;
 use crate::translate::Translator;
 use crate::{BadAccess, Cpu, Memory, SpaceId};
 
@@ -41,6 +42,7 @@ macro_rules! target {
             }
 
             pub(super) mod engine;
+            mod inspect;
             #[allow(dead_code, reason = "each target uses a part")]
             mod ir;
             mod leave;
@@ -67,10 +69,11 @@ pub(crate) struct Guest<'a> {
     pub memory: &'a mut Memory,
     pub space: SpaceId,
     pub translator: &'a mut Translator,
-    /// Must have room for [`WORDS_PER_INSTRUCTION`] words for each instruction of fuel, and for one block more.
-    pub chunk: &'a mut Chunk,
+    /// Its chunk must have [`WORDS_PER_INSTRUCTION`] free words for each instruction of fuel, and for one block more.
+    pub feed: &'a mut Feed,
     /// Several hardware contexts run. The chunk then starts empty, and all that came before it has been timed.
     pub is_interleaved: bool,
+    pub inspected: Option<Inspected<'a>>,
 }
 
 /// Why the engine came back. The instruction at the pc has not run and is not in the trace.
@@ -104,6 +107,9 @@ pub(crate) trait Engine: Cpu {
 
     /// A copy of the registers.
     fn save(&mut self) -> Saved;
+
+    /// The same while an inspector is called from within a block, as they would be if the block had been left.
+    fn save_in_block(&mut self) -> Saved;
 
     /// Exchanges the registers with saved ones.
     fn swap(&mut self, saved: &mut Saved);

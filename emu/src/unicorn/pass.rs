@@ -10,7 +10,7 @@ use pwb_counters::trace::{Header, OperandKind, Transfer};
 use super::engine::{Unicorn, running};
 use super::ir::{Emitter, Globals, Ir, Op, Temp};
 use super::sys::*;
-use super::{leave, target};
+use super::{inspect, leave, target};
 use crate::arch::{Condition, Recorded, Source};
 use crate::translate::{Plan, Scan, TooLong};
 use crate::unicorn::jump_cache::{Entry, JumpCache};
@@ -108,16 +108,20 @@ fn instrument(engine: &mut Unicorn, ir: Ir, tb: &mut TranslationBlock) -> Result
     let guest = engine.guest();
     let plan = guest.translator.plan(&scan, &mut guest.memory.space(guest.space))?;
     engine.note_translation(tb, scan.pending_branch.is_some());
+    let calls = engine.plan_calls(tb, &scan, &plan);
     let pass = Pass {
+        arrival_offsets: calls.as_ref().map(|_| engine.arrival_offsets()),
+        calls: calls.unwrap_or_default(),
         ir,
         marks: &marks,
         plan: &plan,
         cursor: engine.cursor,
         fuel_offset: engine.fuel_offset,
-        scratch: [ir.temp(false), ir.temp(false), ir.temp(false)],
+        scratch: [(); 4].map(|()| ir.temp(false)),
     };
     pass.open_record(scan.pending_branch.is_none());
     pass.record_operands(&scan);
+    pass.call_inspectors();
     pass.name_taken_paths();
     let jump_cache = engine.jump_cache_for(target::jump_cache_mode(tb));
     for &exit in &marks.exits {
@@ -138,7 +142,11 @@ struct Pass<'a> {
     cursor: Temp,
     /// Where the fuel is, from the CPU's state.
     fuel_offset: isize,
-    scratch: [Temp; 3],
+    /// If the run has inspectors; see [`Unicorn::arrival_offsets`].
+    arrival_offsets: Option<[isize; 2]>,
+    /// The instructions before which they are called, each with whether it is chosen.
+    calls: Vec<(usize, bool)>,
+    scratch: [Temp; 4],
 }
 
 impl Pass<'_> {
@@ -147,11 +155,15 @@ impl Pass<'_> {
     }
 
     fn write_header(&self, at: Emitter, header: Header) {
-        self.write_word(at, 0, at.constant(self.scratch[0], header.0));
+        let header = at.constant(self.scratch[0], header.0);
+        self.write_word(at, 0, header);
+        if let Some([newest, _]) = self.arrival_offsets {
+            at.store(header, self.ir.env(), newest);
+        }
     }
 
     fn add_fuel(&self, at: Emitter, amount: i64) -> Temp {
-        let [fuel, change, _] = self.scratch;
+        let [fuel, change, ..] = self.scratch;
         at.load(fuel, self.ir.env(), self.fuel_offset);
         at.compute(INDEX_op_add_i64, fuel, fuel, at.constant(change, amount as u64));
         at.store(fuel, self.ir.env(), self.fuel_offset);
@@ -169,7 +181,20 @@ impl Pass<'_> {
             end.label(label);
             end.call(None, leave::on_empty_tank as *const (), &[header.0]);
         }
+        if let Some([newest, arrival]) = self.arrival_offsets.filter(|_| !self.calls.is_empty()) {
+            entry.store(entry.load(self.scratch[0], self.ir.env(), newest), self.ir.env(), arrival);
+        }
         self.write_header(entry, header);
+    }
+
+    /// These go in front of whatever else an instruction has been given.
+    fn call_inspectors(&self) {
+        for &(index, is_chosen) in &self.calls {
+            let (at, start) = (self.start_of(index), self.marks.starts[index]);
+            let values = [start.arg(0) as u64, start.arg(1) as u64, start.arg(2) as u64, inspect::call_argument(index, is_chosen)];
+            let arguments = [0, 1, 2, 3].map(|nth| at.constant(self.scratch[nth], values[nth]));
+            at.call_with(None, inspect::on_instruction as *const (), &arguments, Globals::Changed);
+        }
     }
 
     /// Where an instruction really starts, which for the slot of a branch-likely is after the test that cancels it.
@@ -187,7 +212,7 @@ impl Pass<'_> {
     }
 
     fn record_operands(&self, scan: &Scan) {
-        let [value, other, _] = self.scratch;
+        let [value, other, ..] = self.scratch;
         for (index, (operand, &source)) in self.plan.block.operands.iter().zip(&self.plan.sources).enumerate() {
             let step = usize::from(operand.step);
             match source {
@@ -245,7 +270,7 @@ impl Pass<'_> {
 
     fn close_record(&self, exit: Op, pointer_size: u64) {
         let at = self.ir.before(exit);
-        let [value, other, _] = self.scratch;
+        let [value, other, ..] = self.scratch;
         let words = self.plan.headers[0].words();
         let transfer = self.plan.branch.map_or(Transfer::Next, |branch| branch.transfer);
         if transfer.is_computed() {
@@ -265,7 +290,7 @@ impl Pass<'_> {
     /// Tries the jump cache before Unicorn's own way of finding the next block.
     fn look_up_inline(&self, exit: Op, table: usize) {
         let at = self.ir.before(exit);
-        let [pc, entry, other] = self.scratch;
+        let [pc, entry, other, _] = self.scratch;
         let code = self.ir.temp(true);
         let pc = target::pc(self.ir, at, pc);
         at.compute(

@@ -6,6 +6,7 @@
 mod lines;
 mod scopes;
 mod sections;
+mod statements;
 mod units;
 
 use gimli::{DwarfSections, EndianSlice, RunTimeEndian};

@@ -44,6 +44,11 @@ impl<'d> Units<'d> {
         Self { own: list(dwarf, false), supplementary: dwarf.sup().map(|sup| list(sup, true)).unwrap_or_default() }
     }
 
+    /// The object's own units that can be parsed.
+    pub fn all(&self) -> impl Iterator<Item = &Unit<'d>> {
+        self.own.iter().filter_map(Slot::unit)
+    }
+
     /// Sorts `addresses` out by unit, keeping their order.
     pub fn group(&self, info: &DebugInfo, addresses: Vec<u64>) -> impl Iterator<Item = (&Unit<'d>, Vec<u64>)> {
         let holders = self.holders(info);
@@ -120,6 +125,12 @@ impl<'d> Unit<'d> {
         Some(self.get().attr_string(value).ok()?.to_string_lossy().into_owned())
     }
 
+    /// The compiler that made it.
+    pub fn producer(&self) -> Option<String> {
+        let root = self.get().entry(self.parsed.header.root_offset()).ok()?;
+        self.string(root.attr_value(gimli::DW_AT_producer)?)
+    }
+
     /// A line of the file with this index in the unit's table. Line 0 means that there is none.
     pub fn line(&self, file: u64, number: u64, tables: &mut Tables) -> Option<Line> {
         let number = u32::try_from(number).ok().filter(|&number| number != 0)?;
@@ -128,7 +139,7 @@ impl<'d> Unit<'d> {
     }
 
     /// `..` stays in the path, since what is before it may be a symbolic link.
-    fn path(&self, index: u64) -> Option<String> {
+    pub fn path(&self, index: u64) -> Option<String> {
         let header = self.parsed.line_program.as_ref()?.header();
         let file = header.file(index)?;
         // Directory 0 is the one that the compiler ran in, and the others are relative to it.

@@ -12,7 +12,7 @@ use super::super::engine::{Unicorn, running};
 use super::super::ir::{Globals, Ir, Op};
 use super::super::leave::{Left, leave_from};
 use super::super::sys::*;
-use super::Env;
+use super::{Env, Registers, save, swap};
 use crate::unicorn::mxcsr;
 
 /// The mode for Unicorn's helpers. The bit is part of each block's key, and means nothing to a 32-bit processor.
@@ -52,6 +52,20 @@ pub unsafe fn run(uc: *mut uc_struct, cpu: *mut CPUState) {
         settle(&mut *env);
     }
     mxcsr::set(mxcsr::DEFAULT);
+}
+
+/// The registers as [`run`] would leave them after `rewind`, while guest code is free to run on.
+///
+/// # Safety
+/// Only beneath [`run`], in a call that may change any register.
+pub unsafe fn save_running(cpu: *mut CPUState, rewind: impl FnOnce(&mut Env)) -> Registers {
+    // SAFETY: passed on to the caller.
+    let env = unsafe { &mut *(*cpu).env_ptr.cast::<Env>() };
+    settle(env);
+    let mut registers = save(env);
+    rewind(env);
+    swap(env, &mut registers);
+    registers
 }
 
 extern "C" fn start_gathering(env: &mut Env) {

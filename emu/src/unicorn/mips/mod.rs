@@ -7,7 +7,7 @@ use pwb_counters::Isa;
 use pwb_counters::trace::OperandKind;
 use unicorn_engine_sys::{Mips32CpuModel, RegisterMIPS};
 
-pub use self::float::{rewrite, run};
+pub use self::float::{rewrite, run, save_running};
 use super::ir::{Emitter, Ir, Temp};
 use super::sys::*;
 use crate::arch::Exception;

@@ -17,7 +17,7 @@ use pwb_counters::trace::OperandKind::{self, Store};
 use unicorn_engine_sys::X86CpuModel;
 
 pub use self::rewrite::rewrite;
-pub use self::units::run;
+pub use self::units::{run, save_running};
 use super::ir::{Emitter, Ir, Temp};
 use super::leave::{Left, leave};
 use super::sys::*;

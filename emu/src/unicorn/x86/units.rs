@@ -15,7 +15,7 @@ use super::super::leave::{Left, leave_from};
 use super::super::sys::*;
 use super::host_code::Code;
 use super::image::{EXCEPTIONS, Image, PENDING, consistent};
-use super::{Env, failure};
+use super::{Env, Registers, failure, save, swap};
 use crate::Fault;
 use crate::unicorn::mxcsr;
 use crate::x86::x87::Part;
@@ -152,12 +152,37 @@ pub unsafe fn run(uc: *mut uc_struct, cpu: *mut CPUState) {
         }
         mxcsr::set((*env).mxcsr);
         cpu_exec(uc, cpu);
-        if std::mem::take(&mut extra(&mut *env).x87_is_loaded) {
-            asm!("fnsave [{}]", in(reg) env.byte_add(X87), options(nostack));
-        }
-        (*env).mxcsr = with_masks(mxcsr::get(), &*env);
+        take_from_host(&mut *env);
     }
     mxcsr::set(mxcsr::DEFAULT);
+}
+
+fn take_from_host(env: &mut Env) {
+    if std::mem::take(&mut extra(env).x87_is_loaded) {
+        // SAFETY: there is room for the state at that place.
+        unsafe { asm!("fnsave [{}]", in(reg) std::ptr::from_mut(env).byte_add(X87), options(nostack)) };
+    }
+    env.mxcsr = with_masks(mxcsr::get(), env);
+}
+
+/// The registers as [`run`] would leave them after `rewind`, while guest code is free to run on.
+///
+/// # Safety
+/// Only beneath [`run`], in a call that may change any register.
+pub unsafe fn save_running(cpu: *mut CPUState, rewind: impl FnOnce(&mut Env)) -> Registers {
+    // SAFETY: passed on to the caller. The x87 is given back what `fnsave` has just taken from it.
+    unsafe {
+        let env = (*cpu).env_ptr.cast::<Env>();
+        let (mut registers, has_x87) = (save(&mut *env), extra(&mut *env).x87_is_loaded);
+        rewind(&mut *env);
+        (*(*cpu).cc).cpu_exec_exit.expect("x86 gathers its flags on exit")(cpu);
+        take_from_host(&mut *env);
+        if has_x87 {
+            asm!("frstor [{}]", in(reg) env.byte_add(X87), options(nostack));
+        }
+        swap(&mut *env, &mut registers);
+        registers
+    }
 }
 
 /// Loads the guest's x87 into the host's, unless it is there.
