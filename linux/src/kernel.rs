@@ -99,7 +99,7 @@ impl Kernel {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
 
         let (fs, working_folder, program) = FileSystem::new(&options, abi.isa)?;
-        let console = Console::new(abi, options.tty);
+        let console = Console::new(abi, options.tty, options.input.clone());
         let descriptors = Descriptors::starting_with(console.streams());
         let space = machine.memory().create_space();
         let mut tasks = Tasks::default();

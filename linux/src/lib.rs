@@ -29,6 +29,7 @@ mod user;
 mod wait;
 
 pub use abi::Abi;
-pub use fs::{ROOT_PATH, find_in_root};
+pub use file::{Listener, Recording};
+pub use fs::{Files, Originals, ROOT_PATH, Scratch, find_in_root};
 pub use kernel::{End, Kernel, Outcome};
 pub use options::{Chip, Options, StartError, default_env, default_sysroot};

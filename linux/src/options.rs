@@ -7,8 +7,11 @@ use std::path::PathBuf;
 use pwb_counters::Isa;
 use pwb_objects::ProgramError;
 
+use crate::file::Recording;
+use crate::fs::Files;
+
 /// The program to run, and its surroundings.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Options {
     /// Where the program is on the host.
     pub program: PathBuf,
@@ -38,6 +41,10 @@ pub struct Options {
     pub allow_write: Vec<PathBuf>,
     /// Files that it can never write, create, remove or replace.
     pub protected: Vec<PathBuf>,
+    /// What becomes of its changes to files.
+    pub files: Files,
+    /// Its standard input, if that is not pwb's own.
+    pub input: Option<Recording>,
 }
 
 /// The simulated processor.

@@ -69,7 +69,6 @@ impl World {
     pub fn linux(&self, program: PathBuf, args: Vec<OsString>, chip: &Chip) -> pwb_linux::Options {
         pwb_linux::Options {
             program,
-            program_alias: None,
             args,
             env: self.environment(),
             sysroot: self.sysroot.clone(),
@@ -81,7 +80,7 @@ impl World {
             tty: self.tty,
             confine: self.confine.clone(),
             allow_write: self.allow_write.clone(),
-            protected: Vec::new(),
+            ..pwb_linux::Options::default()
         }
     }
 

@@ -42,6 +42,11 @@ impl MappedFile {
         Rc::new(Self { guest_path, host_path, file, object: OnceCell::new() })
     }
 
+    /// The file, which may have lost its name.
+    pub fn descriptor(&self) -> &File {
+        &self.file
+    }
+
     /// The whole file.
     pub fn contents(&self) -> io::Result<Vec<u8>> {
         let (size, mut bytes) = (self.file.metadata()?.len() as usize, Vec::new());

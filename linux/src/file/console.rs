@@ -3,10 +3,10 @@
 //! How a pipe cuts up its data is an accident of timing, and would change the counts. So a read waits until it can fill
 //! its buffer, or with `--tty` until it has a line. That would hang a dialogue, in which the next input depends on the
 //! guest's answer. Input is therefore handed over as it arrives if it comes from a terminal, or once it has paused for
-//! [`PATIENCE`] in the middle of a read.
+//! [`PATIENCE`] in the middle of a read. A [`Recording`] has to be cut up alike each time, so it is always waited for.
 
 use std::io::Write;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use rustix::stdio::stdin;
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, OutputModes, Termios};
 
-use super::{FileObject, OpenFile, Stream};
+use super::{FileObject, OpenFile, Recording, Stream};
 use crate::abi::Abi;
 use crate::abi::generic::{O_RDONLY, O_RDWR, O_WRONLY};
 use crate::call::{Call, Failure, Reply};
@@ -24,13 +24,16 @@ use crate::kernel::Kernel;
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// How long a wait on the host may go without a look at whether the run must end.
-const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+pub(super) const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 
 // Bits of `struct termios` that are the same on every architecture.
 const ICRNL: u64 = 0x100;
 const OPOST: u64 = 1;
 const ICANON: u64 = 2;
 const ECHO: u64 = 8;
+
+/// Takes what a guest writes to its standard output, which is 1, or its standard error, which is 2.
+pub type Listener = Box<dyn FnMut(u8, &[u8])>;
 
 pub struct Console {
     is_terminal: bool,
@@ -51,12 +54,20 @@ pub struct Console {
     hasher: Option<blake3::Hasher>,
     make_way: Box<dyn FnMut(bool)>,
     pub traces_calls: bool,
+    /// What stands in for pwb's standard input, and how much of it has been fetched.
+    recording: Option<(Recording, usize)>,
+    pub(super) listener: Option<Listener>,
 }
 
 impl Kernel {
     /// Calls `make_way` before the guest uses the host's terminal, with whether it will leave the line finished.
     pub fn share_terminal(&mut self, make_way: Box<dyn FnMut(bool)>) {
         self.console.make_way = make_way;
+    }
+
+    /// Gives the guest's output to `listener` and shows nothing, or without one shows it again.
+    pub fn divert_output(&mut self, listener: Option<Listener>) {
+        self.console.listener = listener;
     }
 
     /// Prints each system call on standard error.
@@ -66,7 +77,7 @@ impl Kernel {
 }
 
 impl Console {
-    pub fn new(abi: &Abi, is_terminal: bool) -> Self {
+    pub fn new(abi: &Abi, is_terminal: bool, recording: Option<Recording>) -> Self {
         // Those of a new Linux terminal.
         let modes = [0x500, 0x5, 0x4bf, 0xa3b | abi.constants.extended_input];
         let mut settings = Vec::new();
@@ -79,12 +90,14 @@ impl Console {
             original: None,
             pending: Vec::new(),
             ended: false,
-            interactive: termios::isatty(stdin()),
+            interactive: recording.is_none() && termios::isatty(stdin()),
             silent: false,
             awaited: false,
             hasher: None,
             make_way: Box::new(drop),
             traces_calls: false,
+            recording: recording.map(|recording| (recording, 0)),
+            listener: None,
         }
     }
 
@@ -116,6 +129,9 @@ impl Console {
 
     /// Prints a line of pwb's own.
     pub fn print(&mut self, line: &str) {
+        if self.listener.is_some() {
+            return;
+        }
         self.make_way(true);
         // There is nowhere left to report a failure of standard error.
         let _ = std::io::stderr().write_all(line.as_bytes());
@@ -152,6 +168,10 @@ impl Console {
             if held >= wanted || line.is_some() || console.ended || (console.interactive && held > 0) {
                 return Ok(Some(line.map_or(held, |end| end + 1).min(wanted)));
             }
+            if console.recording.is_some() {
+                Self::fetch_recorded(call, wanted - held)?;
+                continue;
+            }
             let patience = if console.interactive || console.silent { Duration::ZERO } else { PATIENCE };
             if Self::wait_for_input(call, patience)? {
                 call.kernel.console.fetch(wanted - held)?;
@@ -164,6 +184,16 @@ impl Console {
                 return Ok(None);
             }
         }
+    }
+
+    fn fetch_recorded(call: &mut Call, most: usize) -> Reply<()> {
+        let console = &mut call.kernel.console;
+        let Some((recording, offset)) = &mut console.recording else { return Ok(()) };
+        let Some(bytes) = recording.read(*offset, most)? else { return call.check_halt() };
+        *offset += bytes.len();
+        console.ended = bytes.is_empty();
+        console.pending.extend(bytes);
+        Ok(())
     }
 
     fn fetch(&mut self, most: usize) -> Reply<()> {
@@ -181,7 +211,7 @@ impl Console {
     /// Takes new settings. A real terminal follows those that line editors need, and keeps Ctrl-C for pwb.
     pub fn configure(&mut self, abi: &Abi, settings: Vec<u8>) {
         let mode = |index: usize, bit: u64| abi.encoding().unsigned(&settings[4 * index..][..4]) & bit != 0;
-        if let Ok(mut host) = termios::tcgetattr(stdin()) {
+        if let (None, Ok(mut host)) = (&self.recording, termios::tcgetattr(stdin())) {
             self.original.get_or_insert_with(|| host.clone());
             host.input_modes.set(InputModes::ICRNL, mode(0, ICRNL));
             host.output_modes.set(OutputModes::OPOST, mode(1, OPOST));
@@ -204,15 +234,23 @@ fn set_host_terminal(settings: &Termios) {
     let _ = termios::tcsetattr(stdin(), OptionalActions::Now, settings);
 }
 
+/// Whether a host descriptor gets ready within `timeout`, and before a signal comes.
+pub(super) fn is_ready(fd: impl AsFd, events: PollFlags, timeout: Timespec) -> Result<bool, Errno> {
+    match rustix::event::poll(&mut [PollFd::new(&fd, events)], Some(&timeout)) {
+        Err(Errno::INTR) => Ok(false),
+        ready => Ok(ready? > 0),
+    }
+}
+
 /// Waits up to `timeout` of real time for a host descriptor, unless the run must end first.
 pub fn wait_for(call: &mut Call, fd: BorrowedFd, events: PollFlags, timeout: Duration) -> Reply<bool> {
     let start = Instant::now();
     loop {
         let left = Timespec::try_from(timeout.saturating_sub(start.elapsed())).map_or(GLANCE, |left| left.min(GLANCE));
-        match rustix::event::poll(&mut [PollFd::new(&fd, events)], Some(&left)) {
-            Ok(0) | Err(Errno::INTR) => call.check_halt()?,
-            ready => return Ok(ready? > 0),
+        if is_ready(fd, events, left)? {
+            return Ok(true);
         }
+        call.check_halt()?;
         if start.elapsed() >= timeout {
             return Ok(false);
         }

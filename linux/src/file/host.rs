@@ -51,7 +51,7 @@ impl HostFile {
 
     /// Whether its place still holds it.
     pub fn is_in_place(&self) -> bool {
-        match (rustix::fs::fstat(&self.file), rustix::fs::lstat(&self.place.borrow().host)) {
+        match (rustix::fs::fstat(&self.file), rustix::fs::lstat(&*self.place.borrow().real())) {
             (Ok(open), Ok(named)) => (open.st_dev, open.st_ino) == (named.st_dev, named.st_ino),
             _ => false,
         }

@@ -7,6 +7,7 @@ mod device;
 mod epoll;
 mod host;
 mod pipe;
+mod recording;
 mod socket;
 mod stream;
 
@@ -15,13 +16,14 @@ use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
-pub use console::Console;
+pub use console::{Console, Listener};
 pub use counter::{EventCounter, TimerCounter};
 pub use descriptors::Descriptors;
 pub use device::Device;
 pub use epoll::{Epoll, Event};
 pub use host::HostFile;
 pub use pipe::{Pipe, PipeEnd};
+pub use recording::Recording;
 use rustix::fs::FileType;
 use rustix::io::Errno;
 pub use socket::{Address, BUFFER_SIZE, Envelope, Family, Kind, Socket, SocketNames};

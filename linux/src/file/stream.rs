@@ -63,6 +63,10 @@ impl FileObject for Stream {
     }
 
     fn write(&self, call: &mut Call, _: u64, bytes: &[u8]) -> Reply<usize> {
+        if let Some(listener) = &mut call.kernel.console.listener {
+            listener(if self.number == 1 { 1 } else { 2 }, bytes);
+            return Ok(bytes.len());
+        }
         let mut done = 0;
         while done < bytes.len() {
             done += self.write_some(call, &bytes[done..])?;

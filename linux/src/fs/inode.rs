@@ -60,7 +60,8 @@ impl Status {
 /// A file of the host that the guest has met.
 #[derive(Default)]
 pub struct Inode {
-    pub number: u64,
+    /// 0 until the guest meets it.
+    pub number: Cell<u64>,
     /// What the guest asked for when it made the file, which the host's umask may have cut down.
     pub permissions: Cell<Option<u32>>,
     pub accessed: Cell<Option<Timestamp>>,
@@ -85,8 +86,7 @@ pub struct Inode {
 impl Inode {
     pub fn status(&self, stat: &Stat) -> Status {
         let kind = FileType::from_raw_mode(stat.st_mode);
-        let real_time = Timestamp { seconds: stat.st_mtime, nanoseconds: stat.st_mtime_nsec as u32 };
-        let modified = self.modified.get().unwrap_or(real_time);
+        let modified = self.modified.get().unwrap_or(modification_time(stat));
         self.unseen.set(false);
         // File systems disagree about these for a folder. One link means that its subfolders are not counted.
         let (size, links) = match kind {
@@ -95,7 +95,7 @@ impl Inode {
         };
         Status {
             disk: Disk::Host,
-            inode: self.number,
+            inode: self.number.get(),
             kind,
             permissions: self.permissions.get().unwrap_or(stat.st_mode & 0o7777),
             links,
@@ -123,6 +123,10 @@ impl Inode {
     }
 }
 
+fn modification_time(stat: &Stat) -> Timestamp {
+    Timestamp { seconds: stat.st_mtime, nanoseconds: stat.st_mtime_nsec as u32 }
+}
+
 #[derive(Default)]
 pub struct Inodes {
     /// By the host's device and inode.
@@ -132,29 +136,45 @@ pub struct Inodes {
 
 impl Inodes {
     pub fn of(&mut self, stat: &Stat) -> Rc<Inode> {
-        let inode = self.known.entry((stat.st_dev, stat.st_ino)).or_insert_with(|| {
-            self.count += 1;
-            // Inode 1 means a bad block to some programs.
-            Rc::new(Inode { number: self.count + 1, ..Inode::default() })
-        });
-        inode.clone()
+        let inode = self.unnumbered(stat);
+        if inode.number.get() == 0 {
+            inode.number.set(self.next_number());
+        }
+        inode
     }
 
-    /// A number for something that the host knows nothing of.
+    fn unnumbered(&mut self, stat: &Stat) -> Rc<Inode> {
+        self.known.entry((stat.st_dev, stat.st_ino)).or_default().clone()
+    }
+
+    /// A number that nothing has had.
     pub fn next_number(&mut self) -> u64 {
         self.count += 1;
+        // Inode 1 means a bad block to some programs.
         self.count + 1
     }
 
-    /// Makes a copy pass for its original.
+    /// Makes a copy pass for its original, whose descriptors and mappings stay with that.
     pub fn copied(&mut self, original: &Stat, copy: &Stat) {
         let inode = self.of(original);
-        let status = inode.status(original);
-        inode.set_modified(status.modified);
-        inode.permissions.set(Some(status.permissions));
+        inode.unseen.set(false);
         // Mappings of the original cannot write, so new ones must not share their pages.
         inode.pages.take();
+        self.share(original, copy);
+    }
+
+    /// Makes a copy and its original one file. The guest cannot tell that anything has happened.
+    pub fn share(&mut self, original: &Stat, copy: &Stat) {
+        let inode = self.disguise(original, original);
         self.known.insert((copy.st_dev, copy.st_ino), inode);
+    }
+
+    /// Has a file keep the time and permissions of `model` until the guest changes them.
+    pub fn disguise(&mut self, file: &Stat, model: &Stat) -> Rc<Inode> {
+        let inode = self.unnumbered(file);
+        inode.modified.update(|time| time.or(Some(modification_time(model))));
+        inode.permissions.update(|permissions| permissions.or(Some(model.st_mode & 0o7777)));
+        inode
     }
 
     /// Gives a new file a new number, even if the host has used an old one again.

@@ -8,7 +8,9 @@ mod inode;
 mod inputs;
 mod layer;
 mod open;
+mod overlay;
 mod place;
+mod replay;
 mod resolve;
 mod sandbox;
 mod synthetic;
@@ -23,6 +25,7 @@ use layer::Layer;
 pub use layer::{ROOT_PATH, find_in_root};
 pub use place::{Place, Places, SharedPlace};
 use pwb_counters::Isa;
+pub use replay::{Files, Originals, Scratch};
 use resolve::View;
 pub use resolve::{Ending, Found, Last, Node};
 use rustix::fs::{Access, FileType, Mode, Stat};
@@ -39,6 +42,7 @@ use crate::user::USER;
 /// Everything that the kernel knows about files, apart from the open ones.
 pub struct FileSystem {
     view: View,
+    files: Files,
     pub sandbox: Sandbox,
     pub inodes: Inodes,
     pub places: Places,
@@ -77,8 +81,10 @@ impl FileSystem {
         let (working, program) = (places.track(working), places.track(program));
         let (mut inodes, sockets, files_in_flight) = Default::default();
         view.layer.iter().for_each(|layer| layer.disguise(&mut inodes));
+        options.files.disguise(&mut inodes);
+        let files = options.files.clone();
         Ok((
-            Self { view, sandbox, inodes, places, inputs, chip: options.chip, sockets, files_in_flight },
+            Self { view, files, sandbox, inodes, places, inputs, chip: options.chip, sockets, files_in_flight },
             working,
             program,
         ))
@@ -161,8 +167,9 @@ impl Call<'_> {
         }
         self.kernel.fs.sandbox.judge(found, change).map_err(|denial| {
             self.notice(denial.explain(found));
-            Errno::ACCESS.into()
-        })
+            Errno::ACCESS
+        })?;
+        Ok(self.kernel.fs.prepare_change(found, change)?)
     }
 
     /// Whether [`Self::permit`] would allow a change to its contents.
@@ -170,7 +177,7 @@ impl Call<'_> {
         let fs = &self.kernel.fs;
         let is_allowed = || fs.sandbox.judge(found, Change::Contents).is_ok();
         fs.is_in_image(&found.place)
-            || (is_allowed() && rustix::fs::access(&found.place.host, Access::WRITE_OK).is_ok())
+            || (is_allowed() && rustix::fs::access(&*found.place.real(), Access::WRITE_OK).is_ok())
     }
 
     /// A name that is not taken, and that the caller may give to something of this kind.
@@ -193,7 +200,7 @@ impl Call<'_> {
 
     /// Notes that the caller has made a new file, folder or link, for which it asked for `permissions`.
     pub fn note_created(&mut self, place: &Place, permissions: u32) -> Reply<Stat> {
-        let (stat, now) = (rustix::fs::lstat(&place.host)?, self.kernel.clock.stamp());
+        let (stat, now) = (rustix::fs::lstat(&*place.real())?, self.kernel.clock.stamp());
         self.kernel.fs.inodes.created(&stat, permissions, now);
         self.note_entry_added(place);
         Ok(stat)
@@ -212,7 +219,7 @@ impl Call<'_> {
     }
 
     fn touch_parent(&mut self, place: &Place) {
-        if let Some(Ok(stat)) = place.host.parent().map(rustix::fs::lstat) {
+        if let Some(Ok(stat)) = place.real().parent().map(rustix::fs::lstat) {
             self.kernel.fs.inodes.of(&stat).touch(&mut self.kernel.clock);
         }
     }
@@ -228,6 +235,8 @@ impl Call<'_> {
             synthetic::list(&folder.guest, &self.observe().1)
         } else if let Some(layer) = self.kernel.fs.view.layer.as_ref().filter(|layer| layer.holds(folder)) {
             layer.list(&folder.guest)?
+        } else if let Some(scratch) = &folder.scratch {
+            scratch.list(&folder.host)?
         } else {
             names_in(&folder.host)?
         };

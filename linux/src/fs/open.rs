@@ -73,7 +73,7 @@ impl Call<'_> {
         let permissions = new_mode.map(|mode| self.new_permissions(mode, FileType::RegularFile));
         let (host_flags, mode) = (host_flags(flags, found.exists()), Mode::from_raw_mode(permissions.unwrap_or(0)));
         let file = File::from(if is_harmless {
-            rustix::fs::open(&place.host, host_flags, mode)
+            rustix::fs::open(&*place.real(), host_flags, mode)
         } else {
             place.entry().and_then(|(parent, name)| rustix::fs::openat(parent, name, host_flags, mode))
         }?);
@@ -94,6 +94,9 @@ impl Call<'_> {
             file.inode.is_own.set(true);
         }
         let is_input = reads && flags & O_PATH == 0 && kind == FileType::RegularFile && !file.inode.is_own.get();
+        if !changes {
+            self.kernel.fs.note_reader(&file.file, place, is_input.then_some(stat.st_size as u64));
+        }
         if is_input && !file.inode.is_hashed.replace(true) {
             self.record_input(&file.file, place)?;
         }

@@ -1,26 +1,46 @@
 //! Where a file is, for the guest and on the host.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
-use std::ffi::OsStr;
+use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::rc::{Rc, Weak};
 
 use rustix::fs::{Mode, OFlags, open, openat};
 
+use super::Scratch;
+
 /// Where a folder goes when it is removed. Nothing can be there, so no path from it leads to what takes its old name.
 const REMOVED: &str = "/proc/(deleted)";
 
 /// Two absolute paths without links or dots, except that the last part may be a link. They differ inside the sysroot.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub struct Place {
     pub guest: PathBuf,
     pub host: PathBuf,
+    /// What lies over the host's files, in a run that must not change them.
+    pub scratch: Option<Rc<Scratch>>,
+}
+
+impl PartialEq for Place {
+    fn eq(&self, other: &Self) -> bool {
+        self.guest == other.guest && self.host == other.host
+    }
 }
 
 impl Place {
+    pub fn new(guest: PathBuf, host: PathBuf) -> Self {
+        Self { guest, host, scratch: None }
+    }
+
     pub fn on_host(path: PathBuf) -> Self {
-        Self { guest: path.clone(), host: path }
+        Self::new(path.clone(), path)
+    }
+
+    /// The path by which to reach it. The sandbox judges `host`, for which this may be a stand-in.
+    pub fn real(&self) -> Cow<'_, Path> {
+        self.scratch.as_ref().map_or(Cow::Borrowed(&self.host), |scratch| scratch.locate(&self.host).into())
     }
 
     pub fn is_in_sysroot(&self) -> bool {
@@ -33,20 +53,20 @@ impl Place {
 
     /// Opens the folder that holds it, and gives its name there. This fails if another host process has put a link in
     /// the way since the place was found.
-    pub fn entry(&self) -> rustix::io::Result<(OwnedFd, &OsStr)> {
+    pub fn entry(&self) -> rustix::io::Result<(OwnedFd, OsString)> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let mut folder = open("/", flags, Mode::empty())?;
-        for name in self.host.parent().into_iter().flatten().skip(1) {
+        let (mut folder, real) = (open("/", flags, Mode::empty())?, self.real());
+        for name in real.parent().into_iter().flatten().skip(1) {
             folder = openat(&folder, name, flags, Mode::empty())?;
         }
-        Ok((folder, self.host.file_name().unwrap_or(".".as_ref())))
+        Ok((folder, real.file_name().unwrap_or(".".as_ref()).to_owned()))
     }
 
     /// Where this is after `from` has been renamed to `to`, if that moves it.
     fn moved(&self, from: &Self, to: &Self) -> Option<Self> {
         let rest = self.host.strip_prefix(&from.host).ok()?;
         let beneath = |folder: &Path| folder.iter().chain(rest).collect();
-        Some(Self { guest: beneath(&to.guest), host: beneath(&to.host) })
+        Some(Self { guest: beneath(&to.guest), host: beneath(&to.host), scratch: to.scratch.clone() })
     }
 }
 

@@ -11,7 +11,7 @@ use rustix::fs::{FileType, Stat};
 use rustix::io::Errno;
 
 use super::synthetic::{self, Entry, Observer};
-use super::{Layer, Place};
+use super::{Layer, Place, Scratch};
 use crate::file::OpenFile;
 use crate::options::Options;
 
@@ -104,7 +104,7 @@ impl Found {
 
     pub fn link_text(&self) -> Result<PathBuf, Errno> {
         match &self.node {
-            Node::Host(_) => Ok(OsString::from_vec(rustix::fs::readlink(&self.place.host, [])?.into_bytes()).into()),
+            Node::Host(_) => Ok(OsString::from_vec(rustix::fs::readlink(&*self.place.real(), [])?.into_bytes()).into()),
             Node::Synthetic(entry) => entry.link_text().ok_or(Errno::INVAL),
             _ => Err(Errno::INVAL),
         }
@@ -120,6 +120,7 @@ pub struct View {
     pub layer: Option<Layer>,
     /// The program's folder, if the guest knows it by another path.
     aliased: Option<Place>,
+    scratch: Option<Rc<Scratch>>,
 }
 
 impl View {
@@ -128,18 +129,18 @@ impl View {
             options.args.iter().chain(&options.env).flat_map(|word| word.as_bytes().split(|b| b"=:".contains(b)));
         let named = words.map(|word| Path::new(OsStr::from_bytes(word))).chain([&*working.host, &*program.host]);
         let named = named.filter(|path| is_host_system(path)).map(Path::to_owned).collect();
-        Self { sysroot, named, layer: None, aliased: None }
+        Self { sysroot, named, layer: None, aliased: None, scratch: options.files.scratch() }
     }
 
     /// Makes the program's guest path lead to it.
     pub fn show_folder_of(&mut self, program: &Place) {
         let folders = program.guest.parent().zip(program.host.parent());
-        self.aliased = folders.map(|(guest, host)| Place { guest: guest.into(), host: host.into() });
+        self.aliased = folders.map(|(guest, host)| Place::new(guest.into(), host.into()));
     }
 
     /// Only a folder as it is, with absolute links leading back to its top.
     pub fn find_within(sysroot: PathBuf, path: &Path) -> Result<Found, Errno> {
-        let view = Self { sysroot, named: Vec::new(), layer: None, aliased: None };
+        let view = Self { sysroot, named: Vec::new(), layer: None, aliased: None, scratch: None };
         let walk =
             Walk { view: &view, observer: None, last: Last::Follow, at: view.top(), ahead: Vec::new(), links: 0 };
         walk.run(path, &mut |_| true)
@@ -180,7 +181,7 @@ impl View {
     }
 
     pub fn top(&self) -> Place {
-        Place { guest: "/".into(), host: self.sysroot.clone() }
+        Place::new("/".into(), self.sysroot.clone())
     }
 }
 
@@ -257,12 +258,13 @@ impl Walk<'_> {
         if let Some(layer) = &self.view.layer {
             self.at.host = layer.locate(&self.at.guest);
         }
+        self.at.scratch = self.view.scratch.clone();
         let node = if synthetic::covers(&self.at.guest) {
             self.observer
                 .and_then(|observer| synthetic::find(&self.at.guest, observer))
                 .map_or(Node::Missing, Node::Synthetic)
         } else {
-            match rustix::fs::lstat(&self.at.host) {
+            match rustix::fs::lstat(&*self.at.real()) {
                 Err(Errno::NOENT) => Node::Missing,
                 stat => Node::Host(stat?),
             }

@@ -146,7 +146,7 @@ impl Search<'_, '_> {
     /// Reads a file without making it an input of the run.
     fn peek(&mut self, path: &Path) -> Option<Vec<u8>> {
         let found = self.look_up(path).filter(|found| found.kind() == FileType::RegularFile)?;
-        std::fs::read(found.place.host).ok()
+        std::fs::read(found.place.real()).ok()
     }
 }
 

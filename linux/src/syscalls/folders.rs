@@ -76,7 +76,7 @@ pub fn chdir(call: &mut Call, path: PathBuf) -> Reply {
     let found = call.look_up(Fd::CWD, &path, Last::Follow)?;
     require(found.kind() == FileType::Directory, Errno::NOTDIR)?;
     if let Node::Host(_) = found.node {
-        rustix::fs::access(&found.place.host, Access::EXEC_OK)?;
+        rustix::fs::access(&*found.place.real(), Access::EXEC_OK)?;
     }
     call.process().working_folder = call.kernel.fs.places.track(found.place);
     Ok(0)

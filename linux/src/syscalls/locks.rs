@@ -14,9 +14,13 @@ use crate::call::{Call, Fd, Pointer, Reply, require};
 use crate::file::{HostFile, OpenFile};
 
 /// The file to lock on the host. A lock on anything else, such as pwb's database, is granted and has no effect.
-fn lockable<'a>(call: &Call, file: &'a OpenFile) -> Reply<Option<&'a HostFile>> {
+fn lockable<'a>(call: &mut Call, file: &'a OpenFile) -> Reply<Option<&'a HostFile>> {
     let Some(host) = file.host() else { return Ok(None) };
-    Ok((!call.kernel.fs.sandbox.is_protected(&rustix::fs::fstat(&host.file)?)).then_some(host))
+    if call.kernel.fs.sandbox.is_protected(&rustix::fs::fstat(&host.file)?) {
+        return Ok(None);
+    }
+    call.kernel.fs.isolate(&host.place.borrow(), host.kind)?;
+    Ok(Some(host))
 }
 
 /// Waits for another guest as for anything else. A host program is tried again and again, since a call that blocks on

@@ -48,6 +48,7 @@ pub fn link(call: &mut Call, old_folder: Fd, old_path: PathBuf, folder: Fd, path
     } else {
         require(old.kind() != FileType::Directory, Errno::PERM)?;
         call.permit(&mut old, Change::Alias)?;
+        call.kernel.fs.require_same_disk(&old.place, &place)?;
         let (old_parent, old_name) = old.place.entry()?;
         rustix::fs::linkat(old_parent, old_name, parent, name, AtFlags::empty())?;
     }
@@ -85,6 +86,7 @@ pub fn rename(call: &mut Call, old_folder: Fd, old_path: PathBuf, folder: Fd, pa
     require(new.ending == Ending::Name || old.kind() == FileType::Directory, Errno::NOTDIR)?;
     call.permit(&mut old, Change::Alias)?;
     call.permit(&mut new, if exchanges { Change::Alias } else { Change::Entry })?;
+    call.kernel.fs.require_same_disk(&old.place, &new.place)?;
     let ((old_parent, old_name), (parent, name)) = (old.place.entry()?, new.place.entry()?);
     rustix::fs::renameat_with(old_parent, old_name, parent, name, flags)?;
 

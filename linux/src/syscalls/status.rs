@@ -135,7 +135,7 @@ pub fn access(call: &mut Call, folder: Fd, path: PathBuf, mode: u32, flags: u32)
             require(!mode.contains(Access::WRITE_OK) || call.may_write(&found), Errno::ACCESS)?;
             let mode = mode - Access::WRITE_OK;
             if !mode.is_empty() && found.kind() != FileType::Symlink {
-                rustix::fs::access(&found.place.host, mode)?;
+                rustix::fs::access(&*found.place.real(), mode)?;
             }
         }
         _ => require(mode.bits() & !(call.status_of(&found)?.permissions >> 6) == 0, Errno::ACCESS)?,

@@ -93,8 +93,8 @@ fn maps(call: &mut Call, task: Task) -> Reply<Vec<u8>> {
         let sharing = if matches!(region.backing, Backing::Shared(_)) { 's' } else { 'p' };
         let (offset, disk, inode, name) = match region.file() {
             Some(file) => {
-                let stat = rustix::fs::lstat(&file.host_path);
-                let inode = stat.map_or(0, |stat| call.kernel.fs.inodes.of(&stat).number);
+                let stat = rustix::fs::fstat(file.descriptor());
+                let inode = stat.map_or(0, |stat| call.kernel.fs.inodes.of(&stat).number.get());
                 (region.offset, Disk::Host as u8, inode, file.guest_path.as_os_str().as_bytes())
             }
             None => (0, 0, 0, memory.name_of(&region).as_bytes()),
