@@ -57,7 +57,8 @@ fn show_size(size: u64) -> String {
     unit.map_or(size.to_string(), |(letter, unit)| format!("{}{letter}", size / unit))
 }
 
-fn parse_size(text: &str) -> Option<u64> {
+/// Reads a number of bytes, such as `32768`, `32K` or `32KiB`.
+pub fn parse_size(text: &str) -> Option<u64> {
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let unit = unit.trim_start().to_ascii_uppercase();
     let factor = match unit.as_str() {

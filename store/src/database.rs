@@ -19,7 +19,8 @@ use crate::{Error, schema};
 const PATIENCE: Duration = Duration::from_secs(600);
 /// How long to wait before saying so. Other runs hold the lock for less.
 const SILENCE: Duration = Duration::from_secs(2);
-const RETRY: Duration = Duration::from_millis(10);
+/// Storing a small run takes a few times this.
+const RETRY: Duration = Duration::from_millis(1);
 
 /// SQLite's busy handler can carry no data of its own.
 static WAIT_NOTICE: OnceLock<fn()> = OnceLock::new();
@@ -61,6 +62,11 @@ impl Database {
             }
         })?;
         Ok(db)
+    }
+
+    /// Opens for writing a database that another process has just opened with [`Self::create_or_open`].
+    pub fn reopen(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::connect(path.as_ref(), OpenFlags::SQLITE_OPEN_READ_WRITE)
     }
 
     /// Opens an existing database for reading.

@@ -37,6 +37,8 @@ pub enum Error {
     NotARun(PathBuf),
     #[error("run {run} has no {noun} {number}; it has {known}")]
     NotInRun { run: crate::RunId, noun: &'static str, number: u32, known: String },
+    #[error("{path} has a table or view named {name} already; give the experiment another name")]
+    NameTaken { path: PathBuf, name: String },
     #[error("SQL error: {0}")]
     Query(String),
     #[error("cannot use the database {path}: {cause}")]

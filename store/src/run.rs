@@ -4,6 +4,8 @@ use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use pwb_counters::Isa;
+use rusqlite::types::{FromSql, FromSqlResult, ValueRef};
+use serde::{Deserialize, Serialize};
 
 /// The number of a run in its database. A later run has a higher one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -117,7 +119,7 @@ impl Status {
 }
 
 /// The value of a setting or tag. Numbers are stored as numbers, so that they sort.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
 pub enum Param {
     /// A whole number.
     Integer(i64),
@@ -139,10 +141,28 @@ impl Param {
             _ => Self::Text(text.to_owned()),
         }
     }
+
+    pub(crate) fn value(&self) -> ValueRef<'_> {
+        match self {
+            Self::Integer(integer) => ValueRef::Integer(*integer),
+            Self::Real(real) => ValueRef::Real(*real),
+            Self::Text(text) => text.as_str().into(),
+        }
+    }
+}
+
+impl FromSql for Param {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        match value {
+            ValueRef::Integer(integer) => Ok(Self::Integer(integer)),
+            ValueRef::Real(real) => Ok(Self::Real(real)),
+            other => String::column_result(other).map(Self::Text),
+        }
+    }
 }
 
 /// A file that the guest read.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
 pub struct Input {
     /// The path by which the guest knows it.
     pub path: String,

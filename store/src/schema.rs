@@ -29,10 +29,15 @@ pub fn stamp(connection: &Connection) -> rusqlite::Result<()> {
     connection.pragma_update(None, "user_version", VERSION)
 }
 
+/// The names of the views that every database has.
+pub fn views() -> impl Iterator<Item = &'static str> {
+    VIEWS.lines().filter_map(|line| line.strip_prefix("CREATE VIEW ")?.strip_suffix(" AS"))
+}
+
 /// Brings a database up to date from an older version, within the caller's transaction.
 pub fn upgrade(connection: &Connection, from: u32) -> rusqlite::Result<()> {
     // By name, so that views which the user has added stay.
-    for view in VIEWS.lines().filter_map(|line| line.strip_prefix("CREATE VIEW ")?.strip_suffix(" AS")) {
+    for view in views() {
         connection.execute_batch(&format!("DROP VIEW IF EXISTS {view}"))?;
     }
     for migration in &MIGRATIONS[from as usize..] {

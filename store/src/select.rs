@@ -43,8 +43,11 @@ impl Database {
             return newest.map(RunId).ok_or(Error::NoRuns(path));
         };
         let id = run.parse::<i64>().ok().filter(|id| id.to_string() == run);
-        let sql =
-            "SELECT coalesce((SELECT id FROM raw_runs WHERE id = ?), (SELECT max(id) FROM raw_runs WHERE name = ?))";
+        // An experiment that is changed back reuses an older run, and has then dropped the newer one of that name.
+        let sql = "
+            SELECT coalesce((SELECT id FROM raw_runs WHERE id = ?), (
+                SELECT id FROM raw_runs WHERE name = ?
+                ORDER BY id IN (SELECT run_id FROM raw_identities) AND id NOT IN (SELECT run FROM raw_points), id DESC))";
         let found = self.rows(sql, (id, run), id_of)?.pop().flatten();
         found.map(RunId).ok_or_else(|| Error::NoSuchRun { path, run: run.to_owned() })
     }

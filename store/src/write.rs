@@ -15,9 +15,19 @@ use crate::{Database, Error, NewRun, Param, RunId, monitoring, shell_words};
 impl Database {
     /// Stores a run whole or not at all. One that failed may have an empty profile.
     pub fn insert(&mut self, run: &NewRun, profile: &Profile) -> Result<RunId, Error> {
+        self.insert_and(run, profile, |_, _| Ok(()))
+    }
+
+    /// Does `more` for the new run in the same transaction.
+    pub(crate) fn insert_and(
+        &mut self,
+        run: &NewRun,
+        profile: &Profile,
+        more: impl FnOnce(&Self, RunId) -> Result<(), Error>,
+    ) -> Result<RunId, Error> {
         let costs = Costs::of(profile);
         let (transaction, _) = self.begin_writing()?;
-        self.attempt(|connection| {
+        let id = self.attempt(|connection| {
             let id = insert_run(connection, run, profile)?;
             let writer = Writer { tables: Appender { connection, run: id }, profile, costs: &costs };
             writer.settings(run)?;
@@ -31,9 +41,10 @@ impl Database {
             writer.calls()?;
             writer.jumps()?;
             profile.monitoring.iter().try_for_each(|it| monitoring::write(&writer.tables, it))?;
-            transaction.commit()?;
             Ok(id)
-        })
+        })?;
+        more(self, id)?;
+        self.attempt(|_| transaction.commit()).map(|()| id)
     }
 }
 
@@ -56,7 +67,9 @@ fn insert_run(connection: &Connection, run: &NewRun, profile: &Profile) -> Resul
         run.program_hash,
     ];
     connection.execute(&format!("INSERT INTO raw_runs VALUES (NULL{})", ",?".repeat(values.len())), values)?;
-    Ok(RunId(connection.last_insert_rowid()))
+    let id = connection.last_insert_rowid();
+    connection.execute("INSERT INTO raw_origins VALUES (?, randomblob(16))", [id])?;
+    Ok(RunId(id))
 }
 
 /// The `file_id` and `line` of a place in the source.
@@ -87,12 +100,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn settings(&self, run: &NewRun) -> Result<()> {
         let params: BTreeMap<&str, &Param> = run.params.iter().map(|(key, value)| (key.as_str(), value)).collect();
-        let params = params.into_iter().map(|(key, value)| match value {
-            Param::Integer(integer) => row![key, ValueRef::Integer(*integer)],
-            Param::Real(real) => row![key, ValueRef::Real(*real)],
-            Param::Text(text) => row![key, text.as_str()],
-        });
-        self.tables.append("raw_params", params)?;
+        self.tables.append("raw_params", params.into_iter().map(|(key, value)| row![key, value.value()]))?;
         let inputs = BTreeSet::from_iter(&run.inputs).into_iter();
         self.tables.append("raw_inputs", inputs.map(|input| row![input.path.as_str(), input.hash.as_str()]))
     }

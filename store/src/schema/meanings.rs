@@ -5,6 +5,8 @@ pub const VIEWS: &[(&str, &str)] = &[
     ("runs", "run"),
     ("run_params", "core setting or tag"),
     ("inputs", "file that the guest read"),
+    ("outputs", "stream or file that a run of a batch wrote"),
+    ("experiment_runs", "run that an experiment has at present"),
     ("objects", "program or library"),
     ("events", "event"),
     ("totals", "event"),
@@ -54,6 +56,13 @@ pub const COLUMNS: &[(&str, &str)] = &[
     ("start_cycle", "The first cycle, counted from the start of the run with idle ones included"),
     ("end_cycle", "The cycle after the last"),
     ("count", "How often the event occurred"),
+
+    ("outputs.name", "/dev/stdout, /dev/stderr, or a file's path"),
+    ("outputs.size", "The bytes in all of it"),
+    ("outputs.kept", "The bytes in content"),
+    ("outputs.content", "As much of its start as was kept: text, or else a blob"),
+    ("experiment_runs.experiment", "The experiment's name, which is also that of a view with a column for each variable"),
+    ("experiment_runs.position", "The run's place in the experiment, counted from 1"),
 
     ("runs.id", "The run's number. A later run has a higher one"),
     ("runs.name", "From --name, or else the program's file name. Runs may share one"),

@@ -288,12 +288,59 @@ CREATE TABLE raw_threads (
     PRIMARY KEY (run_id, pid, tid)
 ) WITHOUT ROWID;
 
+-- A random id that a run keeps when it is merged into another database.
+CREATE TABLE raw_origins (
+    run_id INTEGER PRIMARY KEY,
+    uid BLOB NOT NULL UNIQUE
+);
+
+-- This table and the next two have rows only for the runs of a batch.
+CREATE TABLE raw_identities (
+    run_id INTEGER PRIMARY KEY,
+    experiment TEXT NOT NULL COLLATE NOCASE,
+    key TEXT NOT NULL,
+    dependencies BLOB -- NULL if the run must not be reused
+);
+
+CREATE TABLE raw_variables (
+    run_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    value NOT NULL,
+    is_param INTEGER NOT NULL, -- it was added to raw_params, where the run had nothing of that name
+    PRIMARY KEY (run_id, name)
+) WITHOUT ROWID;
+
+CREATE TABLE raw_outputs (
+    run_id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    kept INTEGER NOT NULL,
+    hash TEXT NOT NULL,
+    content NOT NULL,
+    PRIMARY KEY (run_id, name)
+);
+
+-- The newest plan of each experiment, as experiments.rs describes. These two tables belong to no run.
+CREATE TABLE raw_experiments (
+    name TEXT PRIMARY KEY COLLATE NOCASE, -- as the name of its view is
+    variables TEXT NOT NULL, -- a JSON array
+    planned INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE raw_points (
+    experiment TEXT NOT NULL COLLATE NOCASE,
+    position INTEGER NOT NULL,
+    run INTEGER NOT NULL UNIQUE,
+    PRIMARY KEY (experiment, position)
+) WITHOUT ROWID;
+
 -- Typical sizes, for the query planner. Without them it expects ten rows a run in every table, and reads them all rather
 -- than use an index. With them it also skips from run to run in an index when a query names no run.
 -- Each gives the rows of a table, then how many of them share the first one, two or more columns of the index.
 ANALYZE sqlite_master;
 INSERT INTO sqlite_stat1 VALUES
     ('raw_runs', 'raw_runs_by_name', '10000 2'),
+    ('raw_points', 'raw_points', '10000 1000 1'),
     ('raw_params', 'raw_params', '300000 30 1'),
     ('raw_events', 'raw_events', '300000 30 1'),
     ('raw_functions', 'raw_functions', '10000000 1000 1'),

@@ -35,6 +35,12 @@ SELECT run_id, key, value FROM raw_params;
 CREATE VIEW inputs AS
 SELECT run_id, path, hash FROM raw_inputs;
 
+CREATE VIEW outputs AS
+SELECT run_id, name, size, kept, hash, content FROM raw_outputs;
+
+CREATE VIEW experiment_runs AS
+SELECT run AS run_id, experiment, position FROM raw_points;
+
 CREATE VIEW objects AS
 SELECT run_id, path AS object, hash FROM raw_objects;
 

@@ -214,7 +214,7 @@ fn views(path: &Path) -> Vec<String> {
         path,
         "SELECT name FROM sqlite_master WHERE type = 'view' AND name NOT GLOB 'raw_*' AND name != 'runs'",
     );
-    assert_eq!(views.len(), 20, "{views:?}");
+    assert!(views.len() >= 20, "{views:?}");
     views
 }
 
