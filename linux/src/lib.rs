@@ -30,6 +30,6 @@ mod wait;
 
 pub use abi::Abi;
 pub use file::{Listener, Recording};
-pub use fs::{Files, Originals, ROOT_PATH, Scratch, find_in_root};
+pub use fs::{Aspect, Files, Observations, Originals, ROOT_PATH, Scratch, find_in_root};
 pub use kernel::{End, Kernel, Outcome};
 pub use options::{Chip, Options, StartError, default_env, default_sysroot};

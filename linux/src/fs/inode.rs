@@ -177,6 +177,11 @@ impl Inodes {
         inode
     }
 
+    /// Has a file seem unchanged since the guest's clock started.
+    pub fn make_timeless(&mut self, stat: &Stat) {
+        self.unnumbered(stat).set_modified(Timestamp::after_start(Duration::ZERO));
+    }
+
     /// Gives a new file a new number, even if the host has used an old one again.
     pub fn created(&mut self, stat: &Stat, permissions: u32, now: Timestamp) {
         self.known.remove(&(stat.st_dev, stat.st_ino));

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::Place;
+use super::{Aspect, Place};
 use crate::call::{Call, Reply};
 
 pub struct Inputs {
@@ -40,8 +40,9 @@ impl Call<'_> {
                 self.check_halt()?;
             }
         }
-        let inputs = &mut self.kernel.fs.inputs;
-        inputs.hashes.insert(inputs.name(place), hasher.finalize().to_string());
+        let (fs, hash) = (&mut self.kernel.fs, hasher.finalize().to_string());
+        fs.files.observations().iter().for_each(|it| it.note_as(Aspect::Content, &place.real(), || hash.clone()));
+        fs.inputs.hashes.insert(fs.inputs.name(place), hash);
         Ok(())
     }
 }

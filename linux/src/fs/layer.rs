@@ -9,7 +9,7 @@ use rustix::fs::{FileType, lstat};
 
 use super::overlay::{Base, Overlay, beneath, visit_folders};
 use super::resolve::View;
-use super::{Change, Found, Inodes, Last, Node, Place, Places, existing_folder, synthetic};
+use super::{Change, Found, Inodes, Last, Node, Observations, Place, Places, existing_folder, synthetic};
 use crate::clock::Timestamp;
 use crate::options::{Options, StartError};
 
@@ -49,10 +49,11 @@ pub struct Layer {
 }
 
 impl Layer {
-    fn new(image: PathBuf) -> io::Result<Self> {
+    fn new(image: PathBuf, observations: Option<Observations>) -> io::Result<Self> {
         let mut overlay = Overlay::new(Base::Folder(image.clone()), "pwb-root-")?;
         ["/dev/shm", "/proc", "/sys"].iter().try_for_each(|path| fs::create_dir_all(overlay.above(path.as_ref())))?;
         overlay.hide(Path::new("/dev"));
+        overlay.observations = observations;
         Ok(Self { image, overlay, shared: Vec::new() })
     }
 
@@ -118,7 +119,7 @@ impl View {
             move |cause| StartError::Folder { role, path, cause }
         };
         let temporary = failure("the temporary folder", &std::env::temp_dir());
-        self.layer = Some(Layer::new(self.sysroot.clone()).map_err(temporary)?);
+        self.layer = Some(Layer::new(self.sysroot.clone(), options.files.observations()).map_err(temporary)?);
         for folder in SCRATCH_FOLDERS {
             // An image may have something else there.
             let _ = self.make_folders(Path::new(folder));

@@ -7,6 +7,7 @@
 mod inode;
 mod inputs;
 mod layer;
+mod observations;
 mod open;
 mod overlay;
 mod place;
@@ -23,6 +24,7 @@ pub use inode::{Disk, Inode, Inodes, Status};
 use inputs::Inputs;
 use layer::Layer;
 pub use layer::{ROOT_PATH, find_in_root};
+pub use observations::{Aspect, Observations};
 pub use place::{Place, Places, SharedPlace};
 use pwb_counters::Isa;
 pub use replay::{Files, Originals, Scratch};
@@ -42,7 +44,7 @@ use crate::user::USER;
 /// Everything that the kernel knows about files, apart from the open ones.
 pub struct FileSystem {
     view: View,
-    files: Files,
+    pub files: Files,
     pub sandbox: Sandbox,
     pub inodes: Inodes,
     pub places: Places,

@@ -8,7 +8,7 @@ use rustix::fs::{FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use super::synthetic::{Entry, Text, TextFile};
-use super::{Change, Ending, Found, Last, Node, Place};
+use super::{Aspect, Change, Ending, Found, Last, Node, Place};
 use crate::abi::generic::*;
 use crate::call::{Call, Failure, Fd, Reply, require};
 use crate::file::{Device, FileObject, HostFile, OpenFile, Pipe, Placeholder};
@@ -99,6 +99,9 @@ impl Call<'_> {
         }
         if is_input && !file.inode.is_hashed.replace(true) {
             self.record_input(&file.file, place)?;
+        } else if let Some(observations) = self.kernel.fs.files.observations().filter(|_| is_input) {
+            // It may have been read by another of its names.
+            observations.note(Aspect::Content, &place.real());
         }
         Ok(Rc::new(file))
     }

@@ -14,7 +14,7 @@ use std::rc::Rc;
 use rustix::fs::{CWD, FileType, Mode, Stat, lstat};
 use tempfile::TempDir;
 
-use super::names_in;
+use super::{Aspect, Observations, names_in};
 
 /// What an overlay lies on.
 pub enum Base {
@@ -38,6 +38,8 @@ pub struct Overlay {
     upper: TempDir,
     /// The paths at and beneath which the base no longer shows.
     hidden: HashSet<PathBuf>,
+    /// Takes notes of all that shows from the base.
+    pub observations: Option<Observations>,
 }
 
 pub fn beneath(folder: &Path, path: &Path) -> PathBuf {
@@ -49,7 +51,12 @@ impl Overlay {
     pub fn new(base: Base, prefix: &str) -> io::Result<Self> {
         let mut builder = tempfile::Builder::new();
         let builder = builder.prefix(prefix).permissions(Permissions::from_mode(0o700));
-        Ok(Self { base, upper: builder.tempdir_in(std::env::temp_dir().canonicalize()?)?, hidden: HashSet::new() })
+        Ok(Self {
+            base,
+            upper: builder.tempdir_in(std::env::temp_dir().canonicalize()?)?,
+            hidden: HashSet::new(),
+            observations: None,
+        })
     }
 
     /// Where it is kept on the host.
@@ -81,7 +88,12 @@ impl Overlay {
     /// Where it is on the host.
     pub fn locate(&self, path: &Path) -> PathBuf {
         let above = self.above(path);
-        self.below(path).filter(|_| lstat(&above).is_err()).unwrap_or(above)
+        let below = self.below(path).filter(|_| lstat(&above).is_err());
+        below.inspect(|below| self.note(Aspect::Entry, below)).unwrap_or(above)
+    }
+
+    fn note(&self, aspect: Aspect, path: &Path) {
+        self.observations.iter().for_each(|observations| observations.note(aspect, path));
     }
 
     pub fn list(&self, folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
@@ -95,7 +107,13 @@ impl Overlay {
     fn list_below(&self, folder: &Path) -> io::Result<BTreeSet<PathBuf>> {
         let mut names = match (&self.base, self.below(folder).filter(|below| is_folder(below))) {
             (_, None) => BTreeSet::new(),
-            (Base::Folder(_), Some(below)) => names_in(&below)?.into_iter().collect(),
+            (Base::Folder(_), Some(below)) => {
+                self.note(Aspect::Listing, &below);
+                let is_seen = |name: &PathBuf| {
+                    !self.observations.iter().any(|it| it.is_hidden(&below.join(name)) && !it.is_hidden(&below))
+                };
+                names_in(&below)?.into_iter().filter(is_seen).collect()
+            }
             (Base::Overlay(overlay), _) => overlay.borrow().list(folder)?,
         };
         names.retain(|name| !self.hidden.contains(&folder.join(name)));
@@ -136,6 +154,7 @@ impl Overlay {
             FileType::Directory => fs::create_dir(to)?,
             FileType::Symlink => symlink(fs::read_link(from)?, to)?,
             FileType::RegularFile => {
+                self.note(Aspect::Content, from);
                 fs::copy(from, to).and_then(|_| fs::set_permissions(to, mode)).inspect_err(|_| {
                     let _ = fs::remove_file(to);
                 })?

@@ -17,7 +17,7 @@ use rustix::fs::{Access, FileType, Mode, OFlags, Stat, access, fstat, lstat};
 use rustix::io::Errno;
 
 use super::overlay::{Base, Copied, Overlay};
-use super::{Change, FileSystem, Found, Inodes, Node, Place};
+use super::{Change, FileSystem, Found, Inodes, Node, Observations, Place};
 
 /// A file that is only read is kept too, in case the user changes it meanwhile, unless it is larger than this.
 const LARGEST_KEPT_INPUT: u64 = 64 << 20;
@@ -91,6 +91,16 @@ impl Scratch {
         Ok(Rc::new(Self { overlay: overlay.into(), originals, readers: RefCell::default() }))
     }
 
+    /// Shows the host as it is, and takes notes of what the guest sees there.
+    pub fn observed(observations: Observations) -> io::Result<Rc<Self>> {
+        Self::new(None, &[]).inspect(|scratch| scratch.overlay.borrow_mut().observations = Some(observations))
+    }
+
+    /// The folder that stands for `/` and holds what the guest has changed. The first change makes it.
+    pub fn changes(&self) -> PathBuf {
+        self.overlay.borrow().above(Path::new("/"))
+    }
+
     pub(super) fn locate(&self, path: &Path) -> PathBuf {
         self.overlay.borrow().locate(path)
     }
@@ -146,8 +156,14 @@ impl Files {
         if let Self::Scratch(scratch) = self { Some(scratch.clone()) } else { None }
     }
 
+    /// The notes that are being taken of the host's files.
+    pub fn observations(&self) -> Option<Observations> {
+        self.scratch()?.overlay.borrow().observations.clone()
+    }
+
     /// Gives the kept copies the times and permissions of their originals.
     pub(super) fn disguise(&self, inodes: &mut Inodes) {
+        self.observations().iter().for_each(|observations| observations.disguise(inodes));
         for originals in self.scratch().and_then(|scratch| scratch.originals.clone()).iter() {
             originals.copies.borrow().iter().for_each(|(original, copy)| drop(inodes.disguise(copy, original)));
         }

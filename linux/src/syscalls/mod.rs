@@ -104,6 +104,9 @@ fn make(call: &mut Call, syscall: &Syscall) -> Reply {
         Some(handler) => handler(call),
         None => unsupported(call, &format!("the system call {}", syscall.name)),
     });
+    if matches!(reply, Err(Failure::Error(Errno::NOSPC | Errno::DQUOT))) {
+        call.kernel.fs.files.observations().inspect(|observations| observations.note_lack_of_room());
+    }
     if !matches!(reply, Err(Failure::Blocked)) {
         let thread = call.thread();
         (thread.calls, thread.last_call) = (thread.calls + 1, syscall.name);
