@@ -127,7 +127,7 @@ impl Chip {
     }
 }
 
-fn find_core(name: &str) -> anyhow::Result<Core> {
+pub fn find_core(name: &str) -> anyhow::Result<Core> {
     let same = |core: &Core| core.name.eq_ignore_ascii_case(&name.trim().replace('_', "-"));
     let names = || cores().map(|core| core.name).collect::<Vec<_>>().join(", ");
     cores().find(same).with_context(|| format!("there is no core named {name:?}; the cores are {}", names()))

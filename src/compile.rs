@@ -3,12 +3,14 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::{env, fs, io};
 
 use anyhow::{Context, bail, ensure};
 use pwb_counters::profile::{Code, Source};
 use pwb_counters::{FileId, Isa};
 use pwb_store::{Input, Param, shell_words};
+use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 /// Where a guest seems to be, in place of the temporary folder that it was built in.
@@ -101,6 +103,7 @@ fn language(path: &Path) -> Option<&'static str> {
 }
 
 /// What a guest is built from.
+#[derive(PartialEq, Eq, Hash)]
 pub struct Recipe {
     /// The first gives the program its name.
     pub sources: Vec<PathBuf>,
@@ -108,7 +111,8 @@ pub struct Recipe {
     pub bare_metal: bool,
 }
 
-/// A program that lasts until this is dropped.
+/// A program that lasts until this and its clones are dropped, unless it has been moved.
+#[derive(Clone, Deserialize, Serialize)]
 pub struct Built {
     /// Where it is on the host.
     pub path: PathBuf,
@@ -119,7 +123,8 @@ pub struct Built {
     /// The compiler's name and version.
     compiler: String,
     flags: Vec<String>,
-    _folder: TempDir,
+    #[serde(skip)]
+    _folder: Option<Arc<TempDir>>,
 }
 
 /// The path that the debug information gives each file that pwb brings along, and its text.
@@ -140,6 +145,14 @@ impl Built {
     /// What the guest gets as `argv[0]`.
     pub fn name(&self) -> &OsStr {
         self.guest_path.file_name().unwrap_or_default()
+    }
+
+    /// Puts it in a new folder, where it stays.
+    pub fn move_to(self, folder: &Path) -> io::Result<Self> {
+        let path = folder.join(self.name());
+        fs::create_dir(folder)?;
+        fs::copy(&self.path, &path)?;
+        Ok(Self { path, _folder: None, ..self })
     }
 
     /// How it was built, for `run_params`.
@@ -169,7 +182,14 @@ impl Recipe {
         ensure!(path.is_file(), "{compiler} made no program of {first}; --cflags must let it link one");
 
         let guest_path = Path::new(GUEST_FOLDER).join(name);
-        Ok(Built { path, guest_path, inputs, compiler: version, flags: self.flags.clone(), _folder: folder })
+        Ok(Built {
+            path,
+            guest_path,
+            inputs,
+            compiler: version,
+            flags: self.flags.clone(),
+            _folder: Some(folder.into()),
+        })
     }
 
     fn command(&self, compiler: &str, folder: &Path, program: &Path) -> io::Result<Command> {

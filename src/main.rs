@@ -1,6 +1,7 @@
 //! The `pwb` command.
 
 mod annotation;
+mod batch;
 mod callgrind_output;
 mod chip;
 mod commands;
@@ -9,6 +10,7 @@ mod destination;
 mod job;
 mod output;
 mod progress;
+mod signals;
 
 use std::env;
 use std::io::{self, IsTerminal};
@@ -21,6 +23,8 @@ use clap::Parser;
 const FAILURE: u8 = 125;
 /// The status when a limit ended the run.
 const LIMIT_REACHED: u8 = 124;
+/// The status of a batch in which some run did not exit with 0.
+const RUN_FAILED: u8 = 1;
 
 const EXAMPLES: &str = "\
 Examples:

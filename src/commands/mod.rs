@@ -1,11 +1,14 @@
 //! The commands, one in each file.
 
 mod annotate;
+mod batch;
 mod cores;
 mod diff;
 mod events;
 mod export;
+mod kept;
 mod list;
+mod merge;
 mod report;
 mod run;
 mod selection;
@@ -23,6 +26,9 @@ pub enum Command {
     Diff(diff::Diff),
     Sql(sql::Sql),
     Export(export::Export),
+    Batch(batch::Batch),
+    Output(kept::Kept),
+    Merge(merge::Merge),
     Cores(cores::Cores),
     Events(events::Events),
 }
@@ -38,6 +44,9 @@ impl Command {
             Self::Diff(command) => command.execute(db),
             Self::Sql(command) => command.execute(db),
             Self::Export(command) => command.execute(db),
+            Self::Batch(command) => command.execute(db),
+            Self::Output(command) => command.execute(db),
+            Self::Merge(command) => command.execute(db),
             Self::Cores(command) => command.execute(),
             Self::Events(command) => command.execute(),
         }

@@ -7,7 +7,6 @@ use anyhow::Context;
 use pwb_counters::profile::Profile;
 use pwb_emu::Watch;
 use pwb_store::{Database, NewRun};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::callgrind_output::CallgrindOutput;
 use crate::job::Job;
@@ -50,14 +49,14 @@ impl Run {
         });
         if self.job.is_source() {
             // Dying now would leave the compiler's temporary files behind.
-            catch_signals(&watch)?;
+            crate::signals::catch(&watch)?;
         }
         let loaded = self.job.load(pwb_store::files_of(path), watch.clone(), notify);
         let mut loaded = loaded.inspect_err(|error| self.store_failure(path, error))?;
         loaded.share_terminal(progress.clone());
         // Opened before the run, so that a long one is not wasted on a file that cannot take it.
         let mut db = Database::create_or_open(path)?;
-        catch_signals(&watch)?;
+        crate::signals::catch(&watch)?;
 
         let ticker = (!self.quiet).then(|| progress.start(watch.instructions));
         let (run, profile) = loaded.run();
@@ -82,22 +81,5 @@ impl Run {
             // The reason for the failure matters more than one for not storing it.
             let _ = Database::create_or_open(path).and_then(|mut db| db.insert(&run, &Profile::default()));
         }
-    }
-}
-
-/// From now on these signals end the run, and not pwb.
-fn catch_signals(watch: &Watch) -> std::io::Result<()> {
-    for signal in [SIGINT, SIGTERM].into_iter().chain((!is_under_nohup()).then_some(SIGHUP)) {
-        signal_hook::flag::register_usize(signal, watch.signal.clone(), signal as usize)?;
-    }
-    Ok(())
-}
-
-/// Whether pwb was started with SIGHUP ignored, so that it would outlast its terminal.
-fn is_under_nohup() -> bool {
-    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills in the old one.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(SIGHUP, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
 }

@@ -12,6 +12,8 @@ use crate::compile::Built;
 use crate::progress::Progress;
 use crate::{FAILURE, LIMIT_REACHED};
 
+const INSTRUCTION_LIMIT: &str = "--max-instructions";
+
 /// A guest that is loaded and has not run yet.
 pub struct Loaded {
     pub machine: Machine,
@@ -65,11 +67,17 @@ impl Loaded {
     }
 }
 
+/// Whether a run would end the same way another time, as one that ran out of real time might not.
+pub fn ends_alike(run: &NewRun) -> bool {
+    let is_at_count = run.message.as_ref().is_some_and(|message| message.starts_with(INSTRUCTION_LIMIT));
+    matches!(run.status, Status::Exited | Status::Signaled) || (run.status == Status::Limit && is_at_count)
+}
+
 fn explain(halt: Halt, instructions: u64) -> (Status, i32, String) {
     let limit = |what: String| (Status::Limit, LIMIT_REACHED.into(), format!("{what} ended the run"));
     match halt {
-        Halt::InstructionLimit => limit(format!("--max-instructions, at {instructions},")),
         Halt::Abandoned => (Status::Interrupted, 0, "ended before the program did".into()),
+        Halt::InstructionLimit => limit(format!("{INSTRUCTION_LIMIT}, at {instructions},")),
         Halt::Timeout => limit("--timeout".into()),
         Halt::OutOfMemory => limit(format!("the limit of {} GiB of guest memory", MEMORY_LIMIT >> 30)),
         Halt::Interrupted(signal) => {

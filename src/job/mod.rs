@@ -13,12 +13,12 @@ use pwb_arch_mips::{Board, Firmware, Monitor};
 use pwb_counters::MODEL_VERSION;
 use pwb_emu::arch::Core;
 use pwb_emu::{Machine, Pacing, Watch};
-use pwb_linux::Kernel;
+use pwb_linux::{Aspect, Kernel};
 use pwb_objects::Program;
 use pwb_store::{NewRun, Param, Status};
 
-pub use self::loaded::Loaded;
 use self::loaded::System;
+pub use self::loaded::{Loaded, ends_alike};
 use self::world::World;
 use crate::chip::{self, Chip, ChipOptions, key_and_value};
 use crate::compile::{self, Built, SourceOptions};
@@ -28,7 +28,7 @@ use crate::{FAILURE, output};
 #[derive(clap::Args, Clone)]
 pub struct Job {
     #[command(flatten)]
-    chip: ChipOptions,
+    pub chip: ChipOptions,
 
     /// A label to find the run by [default: the program's file name]
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -43,7 +43,11 @@ pub struct Job {
     symbols: Vec<PathBuf>,
 
     #[command(flatten)]
-    sources: SourceOptions,
+    pub sources: SourceOptions,
+
+    /// What the sources compile to, if that has been done.
+    #[arg(skip)]
+    pub built: Option<Built>,
 
     /// Also estimate the counts as a profiler on the chip does, by rotating events through each TC's two counters
     #[arg(long, help_heading = "Monitor")]
@@ -67,7 +71,7 @@ pub struct Job {
 
     /// Whether the model gets a thread of its own; no count depends on it
     #[arg(long, hide = true)]
-    model_thread: Option<bool>,
+    pub model_thread: Option<bool>,
 
     /// The instructions in a chunk of the trace; no count depends on it
     #[arg(long, hide = true, value_parser = clap::value_parser!(u64).range(..=1 << 20))]
@@ -122,6 +126,11 @@ impl Job {
             None => self.world.find_program(self.command[0].as_ref())?,
         };
         let (elf, hash, symbol_files) = self.inspect(&program)?;
+        if let Some(observations) = self.world.files.observations() {
+            self.symbols.iter().for_each(|choice| observations.note(Aspect::Listing, choice));
+            let files = symbol_files.iter().chain(built.is_none().then_some(&program));
+            files.for_each(|file| observations.note(Aspect::Content, file));
+        }
         let (isa, is_bare_metal) = (elf.isa, Board::suits(&elf));
         let chip = self.chip.chip_for(&program, isa)?;
         for (key, value) in self.parameters(&chip).into_iter().chain(built.iter().flat_map(Built::params)) {
@@ -184,6 +193,9 @@ impl Job {
     }
 
     fn build(&self) -> anyhow::Result<Option<Built>> {
+        if self.built.is_some() {
+            return Ok(self.built.clone());
+        }
         let recipe = self.sources.recipe(self.command[0].as_ref())?;
         recipe.map(|recipe| recipe.build(self.chip.isas()?, output::relay)).transpose()
     }

@@ -57,6 +57,10 @@ pub struct World {
     /// Print each of the guest's system calls on standard error
     #[arg(long, help_heading = "The guest's world")]
     pub strace: bool,
+
+    /// What becomes of the guest's changes to files.
+    #[arg(skip)]
+    pub files: pwb_linux::Files,
 }
 
 impl World {
@@ -80,6 +84,7 @@ impl World {
             tty: self.tty,
             confine: self.confine.clone(),
             allow_write: self.allow_write.clone(),
+            files: self.files.clone(),
             ..pwb_linux::Options::default()
         }
     }

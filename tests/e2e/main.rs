@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod bare_metal;
+mod batch;
 mod call_graph;
 mod callgrind;
 mod compiling;

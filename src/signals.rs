@@ -1,0 +1,21 @@
+//! The signals that ask pwb to stop.
+
+use pwb_emu::Watch;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+/// From now on these signals end the run, and not pwb.
+pub fn catch(watch: &Watch) -> std::io::Result<()> {
+    for signal in [SIGINT, SIGTERM].into_iter().chain((!is_under_nohup()).then_some(SIGHUP)) {
+        signal_hook::flag::register_usize(signal, watch.signal.clone(), signal as usize)?;
+    }
+    Ok(())
+}
+
+/// Whether pwb was started with SIGHUP ignored, so that it would outlast its terminal.
+fn is_under_nohup() -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and with no new action the call only fills in the old one.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
+}
