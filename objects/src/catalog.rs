@@ -8,6 +8,7 @@ use pwb_counters::{FunctionId, ObjectId, Role};
 use rustc_hash::FxHashMap;
 
 use crate::debug_file::HostFile;
+use crate::globals::Globals;
 use crate::layout::Function;
 use crate::object::{Analysis, File};
 use crate::sources;
@@ -155,6 +156,11 @@ impl Catalog {
         let (object, index) = self.functions[id.index()];
         let object = &self.objects[object.index()];
         (object, &object.analysis.layout.functions[index])
+    }
+
+    /// The variables and types of an object, given the whole file.
+    pub fn globals(&mut self, object: ObjectId, contents: &[u8]) -> Globals {
+        self.objects[object.index()].analysed(&self.debug_roots).analysis.globals(contents)
     }
 
     /// The demangled name. It comes from the file, so it may hold any character.

@@ -6,11 +6,13 @@ use std::thread;
 
 use crate::debug_file::{self, HostFile};
 use crate::dwarf::DebugInfo;
+use crate::globals::Globals;
 use crate::image::Image;
 use crate::layout::Layout;
 use crate::symbol_file;
 
 type Deferred<T> = Arc<LazyLock<T, Box<dyn FnOnce() -> T + Send>>>;
+pub type DeferredInfo = Deferred<Option<DebugInfo>>;
 
 /// A file that a guest has mapped.
 pub struct File {
@@ -21,13 +23,15 @@ pub struct File {
 /// What is known of an object's code.
 pub struct Analysis {
     pub layout: Layout,
-    debug_info: Option<Deferred<Option<DebugInfo>>>,
+    debug_info: Option<DeferredInfo>,
+    /// Where its separate debug file is.
+    separate: Option<PathBuf>,
 }
 
 impl Analysis {
     /// For code that came from no ELF file.
     pub fn opaque() -> Self {
-        Self { layout: Layout::opaque(), debug_info: None }
+        Self { layout: Layout::opaque(), debug_info: None, separate: None }
     }
 
     /// Finds the functions now. The DWARF is decompressed on another thread while the program runs.
@@ -43,7 +47,15 @@ impl Analysis {
             let (file, roots) = (Arc::clone(separate.as_ref().unwrap_or(&own)), roots.to_vec());
             in_background(move || load_debug_info(&file, &roots))
         });
-        Self { layout: Layout::new(&image, debug_image.as_ref()), debug_info }
+        let layout = Layout::new(&image, debug_image.as_ref());
+        Self { layout, debug_info, separate: separate.as_ref().map(|file| file.path.clone()) }
+    }
+
+    /// Its variables and types, given the whole file.
+    pub fn globals(&self, contents: &[u8]) -> Globals {
+        let separate = self.separate.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+        let images = [contents, &separate].into_iter().filter_map(|bytes| Image::parse(bytes).ok());
+        Globals::new(&Vec::from_iter(images), self.debug_info.clone())
     }
 
     /// Waits for the DWARF, if there is any.

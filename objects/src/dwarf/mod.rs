@@ -4,15 +4,20 @@
 //! that hold an address are parsed, each in one pass. An error in a unit loses the rest of that unit and no more.
 
 mod lines;
+mod names;
 mod scopes;
 mod sections;
 mod statements;
+mod shapes;
 mod units;
 
 use gimli::{DwarfSections, EndianSlice, RunTimeEndian};
 use pwb_counters::profile::Line;
 use pwb_counters::{InlineId, Isa};
 
+pub use self::names::{Definition, Names, Storage};
+pub use self::shapes::{Known, read as read_type};
+pub use self::units::EntryId;
 use self::units::Units;
 use crate::image::{Image, code_address};
 use crate::spans::Spans;
@@ -64,9 +69,7 @@ impl DebugInfo {
     pub fn look_up(&self, mut addresses: Vec<u64>, tables: &mut Tables) -> Sources {
         addresses.sort_unstable();
         addresses.dedup();
-        let dwarf = self
-            .sections
-            .borrow_with_sup(self.supplement.as_ref(), |section| EndianSlice::new(section, byte_order(self.isa)));
+        let dwarf = self.dwarf();
         let units = Units::new(&dwarf);
         let mut found = Vec::with_capacity(addresses.len());
         for (unit, addresses) in units.group(self, addresses) {
@@ -79,6 +82,10 @@ impl DebugInfo {
         }
         found.sort_unstable_by_key(|&(address, _)| address);
         Sources(found)
+    }
+
+    fn dwarf(&self) -> gimli::Dwarf<Reader<'_>> {
+        self.sections.borrow_with_sup(self.supplement.as_ref(), |bytes| EndianSlice::new(bytes, byte_order(self.isa)))
     }
 
     /// The addresses of a range, unless it is of code that the linker dropped. Those ranges stay, moved to near 0.

@@ -11,7 +11,7 @@ use super::{Batch, Reader};
 use crate::demangle::demangle;
 use crate::tables::Tables;
 
-type Entry<'d> = DebuggingInformationEntry<Reader<'d>>;
+pub type Entry<'d> = DebuggingInformationEntry<Reader<'d>>;
 
 /// Real chains of references have at most four links. A damaged one may be a circle.
 const MAX_LINKS: usize = 8;
@@ -86,7 +86,7 @@ fn wanted_ranges<'d>(unit: &Unit<'d>, entry: &Entry<'d>, batch: &mut Batch) -> V
 }
 
 /// An entry, and those from which it inherits the attributes that it lacks.
-fn origins<'u, 'd>(units: &'u Units<'d>, unit: &'u Unit<'d>, entry: Entry<'d>) -> Vec<(&'u Unit<'d>, Entry<'d>)> {
+pub fn origins<'u, 'd>(units: &'u Units<'d>, unit: &'u Unit<'d>, entry: Entry<'d>) -> Vec<(&'u Unit<'d>, Entry<'d>)> {
     let next = |(unit, entry): &(&'u Unit<'d>, Entry<'d>)| {
         let link = entry.attr_value(gimli::DW_AT_abstract_origin).or(entry.attr_value(gimli::DW_AT_specification))?;
         let (unit, offset) = units.follow(unit, link)?;

@@ -10,6 +10,7 @@ use pwb_counters::FileId;
 use pwb_counters::profile::Line;
 use rustc_hash::FxHashMap;
 
+use super::scopes::Entry;
 use super::{DebugInfo, Reader};
 use crate::spans::Spans;
 use crate::tables::Tables;
@@ -18,6 +19,13 @@ use crate::tables::Tables;
 pub struct Units<'d> {
     own: Vec<Slot<'d>>,
     supplementary: Vec<Slot<'d>>,
+}
+
+/// Names an entry for longer than its unit is parsed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct EntryId {
+    is_supplementary: bool,
+    offset: Option<DebugInfoOffset>,
 }
 
 struct Slot<'d> {
@@ -87,14 +95,21 @@ impl<'d> Units<'d> {
         from: &'u Unit<'d>,
         reference: AttributeValue<Reader<'d>>,
     ) -> Option<(&'u Unit<'d>, UnitOffset)> {
-        let (slots, offset) = match reference {
-            AttributeValue::UnitRef(offset) => return Some((from, offset)),
-            AttributeValue::DebugInfoRef(offset) if !from.is_supplementary => (&self.own, offset),
-            AttributeValue::DebugInfoRef(offset) | AttributeValue::DebugInfoRefSup(offset) => {
-                (&self.supplementary, offset)
-            }
-            _ => return None,
-        };
+        match reference {
+            AttributeValue::UnitRef(offset) => Some((from, offset)),
+            AttributeValue::DebugInfoRef(offset) => self.find(from.is_supplementary, offset),
+            AttributeValue::DebugInfoRefSup(offset) => self.find(true, offset),
+            _ => None,
+        }
+    }
+
+    pub fn entry(&self, id: EntryId) -> Option<(&Unit<'d>, Entry<'d>)> {
+        let (unit, offset) = self.find(id.is_supplementary, id.offset?)?;
+        Some((unit, unit.get().entry(offset).ok()?))
+    }
+
+    fn find(&self, is_supplementary: bool, offset: DebugInfoOffset) -> Option<(&Unit<'d>, UnitOffset)> {
+        let slots = if is_supplementary { &self.supplementary } else { &self.own };
         let slot = &slots[index_of(slots, offset)?];
         Some((slot.unit()?, offset.to_unit_offset(&slot.header)?))
     }
@@ -119,6 +134,10 @@ impl<'d> Slot<'d> {
 impl<'d> Unit<'d> {
     pub fn get(&self) -> UnitRef<'_, Reader<'d>> {
         UnitRef::new(self.dwarf, &self.parsed)
+    }
+
+    pub fn id_of(&self, entry: UnitOffset) -> EntryId {
+        EntryId { is_supplementary: self.is_supplementary, offset: entry.to_debug_info_offset(&self.parsed.header) }
     }
 
     pub fn string(&self, value: AttributeValue<Reader<'d>>) -> Option<String> {
