@@ -68,7 +68,12 @@ impl Globals {
 
     /// Finds a variable or function. Some of the `scopes` around it tell it from others of its name: its source file,
     /// namespaces, classes and functions. Every call must be given the same `types`.
-    pub fn variable(&mut self, scopes: &[String], name: &str, types: &mut Types) -> Option<Result<Variable, VariableError>> {
+    pub fn variable(
+        &mut self,
+        scopes: &[String],
+        name: &str,
+        types: &mut Types,
+    ) -> Option<Result<Variable, VariableError>> {
         let all = self.names.variables.get(name).into_iter().flatten();
         let mut found: Vec<_> = all.filter(|it| scopes.iter().all(|scope| it.scopes.contains(scope))).collect();
         // As in the source, a bare name means the outermost.
@@ -79,7 +84,8 @@ impl Globals {
             return self.symbol(name, types).filter(|_| scopes.is_empty()).map(Ok);
         };
         if found.iter().any(|it| it.storage != first.storage) {
-            let spell = |scope: &String| if scope.contains('.') { format!("'{scope}'::") } else { format!("{scope}::") };
+            let spell =
+                |scope: &String| if scope.contains('.') { format!("'{scope}'::") } else { format!("{scope}::") };
             let names = found.iter().take(8).map(|it| String::from_iter(it.scopes.iter().map(spell)) + name);
             return Some(Err(VariableError::Ambiguous(names.collect())));
         }

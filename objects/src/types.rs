@@ -69,6 +69,11 @@ impl Types {
         Self { shapes: Vec::new(), pointer_size: pointer_size as u64 }
     }
 
+    /// The size of a pointer in bytes.
+    pub fn pointer_size(&self) -> u64 {
+        self.pointer_size
+    }
+
     /// Adds a type.
     pub fn add(&mut self, shape: Shape) -> TypeId {
         self.shapes.push(shape);

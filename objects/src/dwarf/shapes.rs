@@ -95,7 +95,9 @@ impl<'d> Reading<'_, 'd> {
         }
         let size = unsigned(entry, gimli::DW_AT_byte_size);
         Some(match entry.tag() {
-            gimli::DW_TAG_base_type => number(entry).map_or(Shape::Bytes(size?), |it| Shape::Number(it, size.unwrap_or(0))),
+            gimli::DW_TAG_base_type => {
+                number(entry).map_or(Shape::Bytes(size?), |it| Shape::Number(it, size.unwrap_or(0)))
+            }
             gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type => {
                 Shape::Pointer(self.inner(unit, entry))
             }

@@ -1,0 +1,162 @@
+//! Finds in a run's trace the moments at which holding a thread back would change what the threads see.
+//!
+//! An access is such a moment if another thread touches the same word later, and one of the two stores. A run has far
+//! too many to try, and most repeat each other. So they are sorted by *site*, and one of each site is picked at random:
+//! code that runs once then gets as many tries as code that runs all the time. The site of an access in a library is the
+//! program's own call that led to it, which tells apart the locks that one library function takes.
+
+use std::ops::Range;
+
+use pwb_counters::ThreadId;
+use pwb_counters::trace::{Chunk, Header, Notice, OperandKind, Path, Transfer};
+use rustc_hash::FxHashMap;
+
+/// What is remembered of the accesses so far. Past the first limit it starts afresh.
+const MOST_WORDS: usize = 1 << 18;
+const MOST_ACCESSES_TO_A_WORD: usize = 12;
+const MOST_CALLS: usize = 1 << 12;
+
+/// The program's own instruction that makes an access or leads to it, and the call of its function.
+type Site = [u64; 2];
+
+/// A moment at which to hold a thread back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Conflict {
+    /// Tells it from moments elsewhere in the code, in any run of the program.
+    pub site: [u64; 2],
+    /// The instructions that all threads have run by then.
+    pub moment: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Access {
+    thread: ThreadId,
+    is_store: bool,
+    conflict: Conflict,
+}
+
+/// Reads the trace of a run in which one thread runs at a time.
+#[derive(Default)]
+pub struct Survey {
+    /// The program's own code, in order.
+    own: Vec<Range<u64>>,
+    paths: Vec<Path>,
+    /// For each thread, the calls that it is in: their address and the stack pointer there.
+    stacks: Vec<Vec<(u64, u64)>>,
+    thread: ThreadId,
+    instructions: u64,
+    /// For each word, the accesses that no other thread has followed yet.
+    words: FxHashMap<u64, Vec<Access>>,
+    /// For each site, how many moments it has had and the one that is picked.
+    sites: FxHashMap<Site, (u64, u64)>,
+    random: u64,
+}
+
+impl Survey {
+    /// `seed` varies the picks.
+    pub fn new(seed: u64) -> Self {
+        Self { random: seed, ..Self::default() }
+    }
+
+    /// Says which code is the program's own.
+    pub fn set_own_code(&mut self, mut ranges: Vec<Range<u64>>) {
+        ranges.sort_by_key(|range| range.start);
+        self.own = ranges;
+    }
+
+    /// How many threads and processes there have been.
+    pub fn threads(&self) -> usize {
+        self.stacks.len()
+    }
+
+    /// One for each site, in the order of the sites.
+    pub fn conflicts(&self) -> Vec<Conflict> {
+        let mut conflicts: Vec<_> = self.sites.iter().map(|(&site, &(_, moment))| Conflict { site, moment }).collect();
+        conflicts.sort_by_key(|conflict| conflict.site);
+        conflicts
+    }
+
+    /// Reads the next stretch.
+    pub fn read(&mut self, chunk: &Chunk) {
+        let mut paths = std::mem::take(&mut self.paths);
+        paths.extend_from_slice(&chunk.paths);
+        let (mut words, mut notices) = (chunk.words(), chunk.notices.iter());
+        while let Some(header) = words.first().map(|&word| Header(word)) {
+            let record;
+            (record, words) = words.split_at(header.words());
+            match paths.get(header.path().index()) {
+                Some(path) => self.follow(path, record),
+                None => match notices.next() {
+                    Some(Notice::Spawn { .. }) => self.stacks.push(Vec::new()),
+                    Some(Notice::Switch { thread, .. }) => self.thread = *thread,
+                    _ => {}
+                },
+            }
+        }
+        self.paths = paths;
+    }
+
+    fn follow(&mut self, path: &Path, record: &[u64]) {
+        let block = &path.block;
+        // What happens before there is a second thread cannot be overtaken.
+        let operands = if self.threads() > 1 { path.operands() } else { &[] };
+        for (operand, address) in operands.iter().zip(&record[1..]) {
+            if matches!(operand.kind, OperandKind::Load | OperandKind::Store) {
+                let (index, step) = (usize::from(operand.step), block.steps[usize::from(operand.step)]);
+                // A thread cannot be stopped between a branch and its delay slot.
+                let is_slot = index + 1 == block.steps.len() && step.address != block.exit_site.address;
+                let moment = (self.instructions + index as u64).saturating_sub(is_slot.into());
+                let conflict = Conflict { site: self.site_of(step.address), moment };
+                self.note(
+                    address / 4,
+                    Access { thread: self.thread, is_store: operand.kind == OperandKind::Store, conflict },
+                );
+            }
+        }
+        self.instructions += path.step_count as u64;
+        let (stack, pointer) = (&mut self.stacks[self.thread.index()], record[record.len() - 1]);
+        if path.exit.transfer.is_call() || path.exit.transfer == Transfer::Return {
+            // This also drops the calls that `longjmp` or an exception has left.
+            while stack.pop_if(|&mut (_, at_call)| at_call <= pointer).is_some() {}
+        }
+        if path.exit.transfer.is_call() && stack.len() < MOST_CALLS {
+            stack.push((block.exit_site.address, pointer));
+        }
+    }
+
+    fn site_of(&self, address: u64) -> Site {
+        let calls = self.stacks[self.thread.index()].iter().rev().map(|&(call, _)| call);
+        let is_own = |&address: &u64| {
+            let after = self.own.partition_point(|range| range.start <= address);
+            self.own[..after].last().is_some_and(|range| range.contains(&address))
+        };
+        let mut own = [address].into_iter().chain(calls).filter(is_own);
+        [own.next().unwrap_or(0), own.next().unwrap_or(0)]
+    }
+
+    fn note(&mut self, word: u64, access: Access) {
+        if self.words.len() >= MOST_WORDS {
+            self.words.clear();
+        }
+        let (earlier, random) = (self.words.entry(word).or_default(), &mut self.random);
+        for old in earlier.extract_if(.., |old| old.thread != access.thread && (old.is_store || access.is_store)) {
+            let (count, picked) = self.sites.entry(old.conflict.site).or_default();
+            *count += 1;
+            if is_one_in(*count, random) {
+                *picked = old.conflict.moment;
+            }
+        }
+        let likeness = |access: &Access| (access.thread, access.is_store, access.conflict.site);
+        match earlier.iter().position(|old| likeness(old) == likeness(&access)) {
+            Some(index) if is_one_in(2, random) => earlier[index] = access,
+            None if earlier.len() < MOST_ACCESSES_TO_A_WORD => earlier.push(access),
+            _ => {}
+        }
+    }
+}
+
+/// Draws from Knuth's linear congruential generator, whose upper bits are good enough for this.
+fn is_one_in(count: u64, state: &mut u64) -> bool {
+    *state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+    (*state >> 32).is_multiple_of(count)
+}
