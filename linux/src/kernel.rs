@@ -21,7 +21,7 @@ use crate::notices::Notices;
 use crate::options::{Options, StartError};
 use crate::perf::Perf;
 use crate::process::{Process, Thread};
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Schedule, Scheduler};
 use crate::tasks::Tasks;
 use crate::user::Credentials;
 use crate::wait::{WaitQueue, Woken};
@@ -110,7 +110,9 @@ impl Kernel {
         tasks.add_thread(main, Thread { pid, tid: pid, ..Thread::default() });
         scheduler.add(main, scheduler.all_cpus());
 
-        let random = blake3::Hasher::new().update(&options.seed.to_le_bytes()).finalize_xof();
+        // Schedules that are compared must differ in nothing else.
+        let seed = if Schedule::of(options.seed).is_some() { 0 } else { options.seed };
+        let random = blake3::Hasher::new().update(&seed.to_le_bytes()).finalize_xof();
         let notices = Notices::new(notify);
         let mut kernel = Self {
             abi,

@@ -33,3 +33,4 @@ pub use file::{Listener, Recording};
 pub use fs::{Aspect, Files, Observations, Originals, ROOT_PATH, Scratch, find_in_root};
 pub use kernel::{End, Kernel, Outcome};
 pub use options::{Chip, Options, StartError, default_env, default_sysroot};
+pub use scheduler::Schedule;

@@ -5,8 +5,12 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use super::{Aspect, Place};
-use crate::call::{Call, Reply};
+use pwb_emu::Machine;
+use rustix::fs::FileType;
+
+use super::{Aspect, Last, Place};
+use crate::call::{Call, Fd, Reply};
+use crate::kernel::Kernel;
 
 pub struct Inputs {
     working_folder: PathBuf,
@@ -30,8 +34,26 @@ impl Inputs {
     }
 }
 
+impl Kernel {
+    /// The hash of what is now at a path that an earlier run has among its inputs. Ask before the program runs.
+    pub fn hash_of_input(&mut self, machine: &mut Machine, path: &Path) -> Option<String> {
+        let first = self.last_thread;
+        let mut call = Call::new(self, machine, first);
+        let found = call.resolve(Fd::CWD, path, Last::Follow).ok().filter(|it| it.kind() == FileType::RegularFile)?;
+        call.hash(&File::open(found.place.real()).ok()?).ok()
+    }
+}
+
 impl Call<'_> {
     pub(super) fn record_input(&mut self, file: &File, place: &Place) -> Reply<()> {
+        let hash = self.hash(file)?;
+        let fs = &mut self.kernel.fs;
+        fs.files.observations().iter().for_each(|it| it.note_as(Aspect::Content, &place.real(), || hash.clone()));
+        fs.inputs.hashes.insert(fs.inputs.name(place), hash);
+        Ok(())
+    }
+
+    fn hash(&mut self, file: &File) -> Reply<String> {
         let mut hasher = blake3::Hasher::new();
         let mut buffer = vec![0; 1 << 16];
         while let length @ 1.. = file.read_at(&mut buffer, hasher.count())? {
@@ -40,9 +62,6 @@ impl Call<'_> {
                 self.check_halt()?;
             }
         }
-        let (fs, hash) = (&mut self.kernel.fs, hasher.finalize().to_string());
-        fs.files.observations().iter().for_each(|it| it.note_as(Aspect::Content, &place.real(), || hash.clone()));
-        fs.inputs.hashes.insert(fs.inputs.name(place), hash);
-        Ok(())
+        Ok(hasher.finalize().to_string())
     }
 }

@@ -28,6 +28,7 @@ pub const VIEWS: &[(&str, &str)] = &[
     ("monitors", "run with the monitor"),
     ("monitor_events", "event that the monitor rotated, for the processor and each TC"),
     ("monitor_samples", "sample that the monitor took"),
+    ("states", "stop of pwb debug"),
 ];
 
 /// One or more keys, then their meaning. A key is `column` for every view, or `view.column`, which goes before it. The
@@ -116,6 +117,14 @@ pub const COLUMNS: &[(&str, &str)] = &[
     ("context_events.parent_id", "The context_id of its caller; NULL where a thread starts"),
     ("context_events.calls", "How often it was entered by a call"),
     ("context_events.inclusive", "Its count in this context and all beneath it"),
+
+    ("states.step", "The stop's number, from 0 for the start. goto RUN:STEP goes back to it"),
+    ("states.hash", "The hash of the tracked memory"),
+    ("states.reason", "Why it stopped"),
+    ("states.instructions", "The instructions that all threads had run"),
+    ("states.cycles", "The cycles that had been counted"),
+    ("states.pc", "The thread's next instruction as the guest saw it, less the MIPS16 bit"),
+    ("states.changes", "What had changed in the tracked memory since the stop before, a line for each part"),
 
     ("monitors.mhz", "The clock, which turns the interval into cycles"),
     ("monitors.interval_us", "The length of a turn, in microseconds"),

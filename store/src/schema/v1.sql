@@ -352,3 +352,32 @@ INSERT INTO sqlite_stat1 VALUES
     ('raw_calls', 'raw_calls', '40000000 4000 4 1'),
     ('raw_calls', 'raw_calls_by_callee', '40000000 4000 4'),
     ('raw_inlined', 'raw_inlined', '40000000 4000 4 1');
+
+-- The stops of pwb debug. The columns after changes let a replay find each again, as states.rs describes.
+CREATE TABLE raw_states (
+    run_id INTEGER NOT NULL,
+    step INTEGER NOT NULL,
+    pid INTEGER NOT NULL,
+    tid INTEGER NOT NULL,
+    function TEXT NOT NULL,
+    hash TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    instructions INTEGER NOT NULL,
+    cycles INTEGER NOT NULL,
+    pc INTEGER NOT NULL,
+    changes TEXT NOT NULL,
+    watches TEXT NOT NULL,
+    thread INTEGER NOT NULL,
+    is_fault INTEGER NOT NULL,
+    is_end INTEGER NOT NULL,
+    fingerprint TEXT NOT NULL,
+    PRIMARY KEY (run_id, step)
+) WITHOUT ROWID;
+
+-- What a guest of pwb debug made on the host, and so must not find there in a later replay.
+CREATE TABLE raw_new_paths (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    path TEXT NOT NULL,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;

@@ -222,3 +222,6 @@ SELECT run_id, cycle, tc, pc,
     (SELECT name FROM raw_functions WHERE (run_id, id) = (s.run_id, s.ra_function_id)) AS ra_function,
     ra_address
 FROM raw_samples s;
+
+CREATE VIEW states AS
+SELECT run_id, step, pid, tid, function, hash, reason, instructions, cycles, pc, changes FROM raw_states;

@@ -8,13 +8,17 @@
 //! that live for only a few thousand instructions meet each other too.
 //!
 //! Threads that each have a context would interleave alike under every seed. So with a seed other than 0 they have
-//! turns too, and pause briefly after each, as for an interrupt.
+//! turns too, and pause briefly after each, as for an interrupt. Some seeds stand for [`exploring`] schedules instead.
+
+mod exploring;
 
 use std::collections::BTreeMap;
 
 use pwb_counters::ThreadId;
 use pwb_emu::Machine;
 
+use self::exploring::Exploring;
+pub use self::exploring::Schedule;
 use crate::options::Options;
 
 /// A long turn is from one to three times this.
@@ -57,11 +61,14 @@ pub struct Scheduler {
     fixed_turn: Option<u64>,
     pauses: bool,
     random: blake3::OutputReader,
+    exploring: Option<Exploring>,
 }
 
 impl Scheduler {
     pub fn new(machine: &Machine, options: &Options) -> Self {
         let contexts = machine.hardware_contexts();
+        let schedule = Schedule::of(options.seed);
+        let seed = schedule.map_or(options.seed, |schedule| schedule.variant);
         Self {
             contexts: vec![Context::default(); contexts],
             queue: BTreeMap::new(),
@@ -70,7 +77,8 @@ impl Scheduler {
             cpus: options.cpus.unwrap_or(contexts as u32).clamp(1, MOST_CPUS),
             fixed_turn: options.turn,
             pauses: options.seed != 0,
-            random: blake3::Hasher::new().update(b"turns").update(&options.seed.to_le_bytes()).finalize_xof(),
+            random: blake3::Hasher::new().update(b"turns").update(&seed.to_le_bytes()).finalize_xof(),
+            exploring: schedule.map(Exploring::new),
         }
     }
 
@@ -146,6 +154,9 @@ impl Scheduler {
     /// Gives each context its thread, so that the machine stops within about `limit` instructions. Returns false if no
     /// thread can run.
     pub fn dispatch(&mut self, machine: &mut Machine, limit: u64) -> bool {
+        if let Some(exploring) = self.exploring {
+            return self.dispatch_one(exploring, machine, limit);
+        }
         let now = machine.instructions();
         for index in 0..self.contexts.len() {
             let Context { thread: Some(thread), turn: Some(0), .. } = self.contexts[index] else { continue };
@@ -187,15 +198,20 @@ impl Scheduler {
         }
     }
 
-    /// The first waiting thread that a free context can take. It goes back to where it last ran if it can.
+    /// The first waiting thread that a free context can take.
     fn next_placement(&self) -> Option<(ThreadId, usize)> {
-        let is_free = |&index: &usize| self.contexts[index].thread.is_none();
-        let usable = 0..self.contexts.len().min(self.cpus as usize);
-        usable.clone().find(is_free)?;
-        self.queue.values().find_map(|&thread| {
-            let choices = [self.entries[thread.index()].last_context].into_iter().chain(usable.clone());
-            Some((thread, choices.filter(is_free).find(|&index| self.cpu_in(index, thread).is_some())?))
-        })
+        self.free_contexts().next()?;
+        self.queue.values().find_map(|&thread| Some((thread, self.context_for(thread)?)))
+    }
+
+    fn free_contexts(&self) -> impl Iterator<Item = usize> {
+        (0..self.contexts.len().min(self.cpus as usize)).filter(|&index| self.contexts[index].thread.is_none())
+    }
+
+    /// A free context that a thread may use. It goes back to where it last ran if it can.
+    fn context_for(&self, thread: ThreadId) -> Option<usize> {
+        let last = self.free_contexts().find(|&index| index == self.entries[thread.index()].last_context);
+        last.into_iter().chain(self.free_contexts()).find(|&index| self.cpu_in(index, thread).is_some())
     }
 
     fn draw(&mut self) -> u64 {
