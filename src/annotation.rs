@@ -45,7 +45,7 @@ impl SourcePlaces {
 fn disassemble(isa: Isa, instruction: &Instruction) -> Disassembly {
     let decoder: &dyn Decoder = match isa.is_mips() {
         true => &MipsDecoder { big_endian: isa.is_big_endian() },
-        false => &X86Decoder { long_mode: isa == Isa::X86_64 },
+        false => &X86Decoder { long_mode: isa == Isa::X86_64, counts_accesses: true },
     };
     let mut padded = [0; Encoding::MAX];
     padded[..instruction.bytes.len()].copy_from_slice(&instruction.bytes);

@@ -5,11 +5,12 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use clap::builder::{OsStringValueParser, PossibleValuesParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, TypedValueParser};
 use pwb_report::export::{Dumps, Layout};
 use pwb_store::{Database, RunId};
 
 use crate::destination::Destination;
+use crate::job::yes_or_no;
 
 const HEADING: &str = "Callgrind's files";
 const DEFAULT_NAME: &str = "callgrind.out.%p";
@@ -86,6 +87,10 @@ pub struct Planned<'a> {
 }
 
 impl CallgrindOutput {
+    pub fn separates_threads(&self) -> bool {
+        self.separate_threads == Some(true)
+    }
+
     /// Checks the name, so that a long run is not wasted on a bad one.
     pub fn plan(&self, protected: Vec<PathBuf>) -> anyhow::Result<Option<Planned<'_>>> {
         let name = match &self.callgrind_out_file {
@@ -116,10 +121,6 @@ impl Planned<'_> {
             count => format!("Wrote {count} files {name}* in Callgrind's format.\n"),
         })
     }
-}
-
-fn yes_or_no() -> impl TypedValueParser<Value = bool> {
-    PossibleValuesParser::new(["yes", "no"]).map(|word| word == "yes")
 }
 
 /// Fills in the `%` codes of a file's name.

@@ -6,6 +6,7 @@ mod callgrind_output;
 mod chip;
 mod commands;
 mod compile;
+mod control;
 mod destination;
 mod job;
 mod output;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use pwb_counters::pmu::Pmu;
 use pwb_counters::settings::{Domain, Setting, SettingError, Settings};
 use pwb_counters::trace::Policy;
-use pwb_counters::{Isa, Model, cache};
+use pwb_counters::{Isa, Model, cache, usage};
 use pwb_emu::arch::{Core, Processor};
 
 use crate::cp0::{Cp0, Family};
@@ -115,7 +115,7 @@ fn settings(column: usize, icache: &str, l2: &str, megahertz: &str) -> Settings 
     let caches = cache::settings([[icache, "4", "32"], ["32K", "4", "32"], [l2, "8", "32"]]);
     let others =
         SETTINGS.iter().map(|&(key, defaults, domain, meaning)| Setting::new(key, defaults[column], domain, meaning));
-    [Core::clock(megahertz)].into_iter().chain(caches).chain(others).chain([Pmu::setting()]).collect()
+    [Core::clock(megahertz)].into_iter().chain(caches).chain(others).chain([usage::setting(), Pmu::setting()]).collect()
 }
 
 fn build(family: Family, settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {

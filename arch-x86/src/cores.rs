@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use pwb_counters::pmu::Pmu;
 use pwb_counters::settings::{SettingError, Settings};
-use pwb_counters::simple::SimpleModel;
+use pwb_counters::simple::{self, SimpleModel};
 use pwb_counters::{Isa, Model, cache};
 use pwb_emu::arch::{Core, Processor};
 
@@ -42,7 +42,7 @@ fn build(settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {
     let pmu = Rc::new(Pmu::new((1 << COUNTERS) - 1, EVENTS.to_vec(), model.events(), settings));
     Ok(Processor {
         isa,
-        decoder: Box::new(X86Decoder { long_mode }),
+        decoder: Box::new(X86Decoder { long_mode, counts_accesses: settings.is_on(simple::CACHES) }),
         arch: Box::new(X86 { long_mode, monitoring: Monitoring::new(pmu.clone()) }),
         simulator: None,
         model: Box::new(model),

@@ -4,32 +4,46 @@ use capstone::Capstone;
 use capstone::arch::x86::{ArchMode, ArchSyntax};
 use capstone::arch::{BuildsCapstone, BuildsCapstoneSyntax};
 use pwb_counters::trace::{Step, Transfer};
-use pwb_emu::arch::{Branch, Condition, Decoded, Decoder, Recorded};
+use pwb_emu::arch::{Branch, ClientRequest, Condition, Decoded, Decoder, Recorded};
 use pwb_emu::x86::Map::{Escaped, Plain};
 use pwb_emu::x86::Opcode;
 
-use crate::emulate::Special;
+use crate::emulate::{AX, DX, Special};
 use crate::operands;
 
 /// Reads i386 or x86-64 code.
 pub struct X86Decoder {
     /// Whether it is x86-64.
     pub long_mode: bool,
+    /// Loads and stores are counted.
+    pub counts_accesses: bool,
 }
 
+/// Four rotations of RDI or EDI that undo each other, and an exchange of RBX or EBX with itself. Callgrind counts them
+/// as one instruction.
+const LONG_REQUEST: &[u8] = b"\x48\xc1\xc7\x03\x48\xc1\xc7\x0d\x48\xc1\xc7\x3d\x48\xc1\xc7\x33\x48\x87\xdb";
+const SHORT_REQUEST: &[u8] = b"\xc1\xc7\x03\xc1\xc7\x0d\xc1\xc7\x1d\xc1\xc7\x13\x87\xdb";
+
 impl X86Decoder {
-    /// The instruction at the start of `bytes`, if there is one.
-    pub fn text(&self, bytes: &[u8], address: u64) -> Option<String> {
-        let mode = if self.long_mode { ArchMode::Mode64 } else { ArchMode::Mode32 };
-        let capstone = Capstone::new().x86().mode(mode).syntax(ArchSyntax::Intel).build().ok()?;
-        let instructions = capstone.disasm_count(bytes, address, 1).ok()?;
-        let instruction = instructions.first()?;
-        Some(format!("{} {}", instruction.mnemonic()?, instruction.op_str()?).trim_end().to_owned())
+    fn request(&self) -> &'static [u8] {
+        if self.long_mode { LONG_REQUEST } else { SHORT_REQUEST }
     }
+}
+
+/// The instruction at the start of `bytes`, if there is one.
+pub fn text(long_mode: bool, bytes: &[u8], address: u64) -> Option<String> {
+    let mode = if long_mode { ArchMode::Mode64 } else { ArchMode::Mode32 };
+    let capstone = Capstone::new().x86().mode(mode).syntax(ArchSyntax::Intel).build().ok()?;
+    let instructions = capstone.disasm_count(bytes, address, 1).ok()?;
+    let instruction = instructions.first()?;
+    Some(format!("{} {}", instruction.mnemonic()?, instruction.op_str()?).trim_end().to_owned())
 }
 
 impl Decoder for X86Decoder {
     fn decode(&self, bytes: &[u8], _: bool) -> Decoded {
+        if bytes.starts_with(self.request()) {
+            return Decoded { size: Some(self.request().len()), traps: true, ..Decoded::default() };
+        }
         let opcode = Opcode::parse(bytes, self.long_mode);
         let traps = Special::of(&opcode, self.long_mode).is_some();
         let branch = branch(&opcode).map(|(transfer, condition)| Branch { transfer, condition, has_delay_slot: false });
@@ -37,13 +51,22 @@ impl Decoder for X86Decoder {
     }
 
     fn choose_operands(&self, step: &Step, operands: &mut Vec<Recorded>) {
-        if !operands.is_empty() {
+        if !self.counts_accesses {
+            operands.clear();
+        } else if !operands.is_empty() {
             operands::apply_callgrind_rules(&Opcode::parse(&step.bytes, self.long_mode), self.long_mode, operands);
         }
     }
 
+    fn client_request(&self, step: &Step) -> Option<ClientRequest> {
+        (*step.bytes == *self.request()).then(|| ClientRequest { preamble: Vec::new(), pointer: AX, result: DX })
+    }
+
     fn disassemble(&self, bytes: &[u8], address: u64, _: bool) -> String {
-        self.text(bytes, address).unwrap_or_else(|| format!("{bytes:02x?}"))
+        if bytes.starts_with(self.request()) {
+            return "(a Valgrind client request)".into();
+        }
+        text(self.long_mode, bytes, address).unwrap_or_else(|| format!("{bytes:02x?}"))
     }
 }
 

@@ -7,7 +7,7 @@ use pwb_emu::x86::{Form, Opcode};
 use pwb_emu::{Cpu, FIRST_TLS_ENTRY, Fault, Register};
 
 use crate::cpuid::cpuid;
-use crate::decode::X86Decoder;
+use crate::decode;
 use crate::monitoring::Monitoring;
 
 pub const AX: Register = Register::General(0);
@@ -145,7 +145,7 @@ impl X86 {
     fn reject(&self, step: &Step, hardware: &mut dyn Hardware) -> Emulation {
         let mut bytes = [0; 15];
         let _ = hardware.space().read(step.address, &mut bytes);
-        match (X86Decoder { long_mode: self.long_mode }).text(&bytes, step.address) {
+        match decode::text(self.long_mode, &bytes, step.address) {
             Some(text) if !text.starts_with("ud") => Emulation::Unsupported,
             _ => Emulation::Fault(Fault::IllegalInstruction),
         }

@@ -100,6 +100,11 @@ impl Cache {
         1 << self.line_shift
     }
 
+    /// Forgets every line.
+    pub fn empty(&mut self) {
+        self.tags = vec![0; self.tags.len()];
+    }
+
     /// Uses the line that holds `address`.
     #[inline(always)]
     pub fn touch(&mut self, address: u64, write: bool) -> Touch {

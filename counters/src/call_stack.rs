@@ -4,13 +4,14 @@
 //! - A jump to another function is a tail call. It pushes nothing, so a chain of them takes no room.
 //! - A computed jump or stray return into the middle of a function that has a frame at that stack pointer is a
 //!   `longjmp` or an exception, and pops the frames above.
+//! - A return with no frame, as after instrumentation has started, begins a new chain.
 //! - A PLT stub and the lazy-binding resolver only pass a call on. Whatever they jump to is called by their caller.
 
 use std::cell::Cell;
 
 use rustc_hash::FxHashMap;
 
-use crate::call_tree::{CallKey, CallTree, EdgeId, NO_FUNCTION};
+use crate::call_tree::{CONTEXT_LIMIT, CallKey, CallTree, EdgeId, NO_FUNCTION};
 use crate::trace::{Path, Transfer};
 use crate::{ContextId, FunctionId, InstructionId, Role};
 
@@ -55,7 +56,7 @@ impl Link {
     }
 
     /// Sums up a path.
-    pub fn new(path: &Path) -> Self {
+    pub(crate) fn new(path: &Path) -> Self {
         let block = &path.block;
         let address = block.steps[0].address;
         Self {
@@ -69,6 +70,20 @@ impl Link {
             role: block.role,
             last_edge: Cell::default(),
         }
+    }
+
+    /// The same, but the call stack hears of its jump too.
+    pub(crate) fn reporting_jumps(self) -> Self {
+        Self { stays_in: if self.transfer == Transfer::Jump { NO_FUNCTION } else { self.stays_in }, ..self }
+    }
+
+    pub(crate) fn jumps_within(&self, to: &Self) -> bool {
+        matches!(self.transfer, Transfer::Jump | Transfer::IndirectJump) && self.function == to.function
+    }
+
+    /// Whether going on to `to` enters a function at its start.
+    pub fn enters(&self, to: &Self) -> bool {
+        to.is_entry && self.transfer != Transfer::Return
     }
 
     /// The function that the path belongs to.
@@ -93,7 +108,7 @@ impl Link {
 /// Where a thread is in the tree: the call that it is inside of, and the context that this led to.
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
-    edge: EdgeId,
+    pub edge: EdgeId,
     pub context: ContextId,
 }
 
@@ -150,17 +165,34 @@ pub(crate) struct Calls {
     pub tree: CallTree,
     /// The functions that a PLT header has led to: one for each dynamic linker.
     resolvers: Vec<FunctionId>,
+    /// All ones while the current thread is collected, and else zero.
+    collecting: u32,
 }
 
 impl Calls {
-    pub fn new(context_limit: usize) -> Self {
-        Self { tree: CallTree::new(context_limit), resolvers: Vec::new() }
+    pub fn new() -> Self {
+        Self { tree: CallTree::new(CONTEXT_LIMIT), resolvers: Vec::new(), collecting: u32::MAX }
+    }
+
+    pub fn collect(&mut self, is_on: bool) {
+        self.collecting = if is_on { u32::MAX } else { 0 };
+    }
+
+    #[inline(always)]
+    pub fn is_collecting(&self) -> bool {
+        self.collecting != 0
+    }
+
+    /// Where a context's counts go. What is not collected goes to the first root, which nothing reads.
+    #[inline(always)]
+    pub fn row_of(&self, context: ContextId) -> usize {
+        (context.0 & self.collecting) as usize
     }
 }
 
 impl CallStack {
-    pub fn new(tree: &mut CallTree, scope: u32) -> Self {
-        let root = Position::after(tree.add_root(scope), tree);
+    pub fn new(tree: &mut CallTree) -> Self {
+        let root = Position::after(tree.add_root(), tree);
         Self {
             position: root,
             departure: Departure::start(InstructionId(0)),
@@ -170,9 +202,9 @@ impl CallStack {
         }
     }
 
-    /// The same stack in another scope, without counting its calls again.
-    pub fn copy_to(&self, tree: &mut CallTree, scope: u32) -> Self {
-        let mut copy = Self { departure: self.departure.clone(), ..Self::new(tree, scope) };
+    /// The same stack for the next thread, without counting its calls again.
+    pub fn copy(&self, tree: &mut CallTree) -> Self {
+        let mut copy = Self { departure: self.departure.clone(), ..Self::new(tree) };
         let root = copy.root;
         let mut moved = FxHashMap::from_iter([(self.root.context, root.context)]);
         let mut transplant = |position: Position| {
@@ -185,7 +217,8 @@ impl CallStack {
             let chain: Vec<_> = std::iter::successors(Some(key.from), parent).take_while(unmoved).collect();
             for &context in chain.iter().rev() {
                 let node = &tree.nodes[context.index()];
-                let edge = tree.find_edge(CallKey { from: moved[&node.parent], callee: node.function, ..key });
+                let edge =
+                    tree.find_edge(CallKey { from: moved[&node.parent], site: node.site, callee: node.function });
                 moved.insert(context, tree.edge(edge).to);
             }
             Position::after(tree.find_edge(CallKey { from: moved[&key.from], ..key }), tree)
@@ -229,7 +262,7 @@ impl CallStack {
                 if to.is_entry {
                     // The call ended its function, which now falls through into the next.
                     let key = CallKey { from: caller.context, site, callee: to.function };
-                    self.enter(&mut calls.tree, key, &from.last_edge, 1);
+                    self.enter(calls, key, &from.last_edge, 1);
                 }
             }
             (Transfer::Call | Transfer::IndirectCall, _) if from.role != Role::Binder => {
@@ -245,7 +278,7 @@ impl CallStack {
                         });
                     }
                     let key = CallKey { from: self.position.context, site: from.site, callee: to.function };
-                    self.enter(&mut calls.tree, key, &from.last_edge, 1);
+                    self.enter(calls, key, &from.last_edge, 1);
                 }
             }
             (Transfer::IndirectJump, frame)
@@ -255,12 +288,13 @@ impl CallStack {
     }
 
     #[inline(always)]
-    fn enter(&mut self, tree: &mut CallTree, key: CallKey, last_edge: &Cell<EdgeId>, count: u64) {
+    fn enter(&mut self, calls: &mut Calls, key: CallKey, last_edge: &Cell<EdgeId>, count: u32) {
+        let tree = &mut calls.tree;
         if tree.edge(last_edge.get()).key != key {
             last_edge.set(tree.find_edge(key));
         }
         let edge = &mut tree.edges[last_edge.get().0 as usize];
-        edge.count += count;
+        edge.count += u64::from(count & calls.collecting);
         self.position = Position { edge: last_edge.get(), context: edge.to };
     }
 
@@ -273,6 +307,11 @@ impl CallStack {
         if to.function == from.function {
             return;
         }
+        if from.transfer == Transfer::Return && !to.is_entry && self.frames.is_empty() && self.interruptions.is_empty()
+        {
+            let key = CallKey { from: self.root.context, site: from.site, callee: to.function };
+            return self.enter(calls, key, &from.last_edge, 0);
+        }
         if from.role == Role::Binder && to.role == Role::Body && !calls.resolvers.contains(&to.function) {
             calls.resolvers.push(to.function);
         }
@@ -283,7 +322,7 @@ impl CallStack {
         };
         // A thread's start is no call, and neither is resuming a coroutine.
         let is_call = !calls.tree.is_root(key.from) && (to.is_entry || from.transfer != Transfer::Return);
-        self.enter(&mut calls.tree, key, &from.last_edge, is_call.into());
+        self.enter(calls, key, &from.last_edge, is_call.into());
     }
 
     /// Returns to the innermost activation of `function` that is still alive at `stack_pointer`, if there is one.

@@ -3,24 +3,45 @@
 //! Recursion is folded so that the tree stays small, but never so that a function leaves the chain while it is still
 //! on the stack: that would take cost away from it. A call to a function that is already in the chain makes a
 //! *repeat* node. A further call folds back to an earlier node only if nothing but repeats lie in between.
+//!
+//! Calls from different sites get different nodes, which about doubles a real program's tree. It can also make a tree
+//! grow exponentially, so beyond [`SITE_LIMIT`] they share one.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::regions::{RegionId, Regions};
 use crate::{ContextId, FunctionId, InstructionId};
 
 /// The most contexts in one run. Calls that find no room stay in their caller's context.
 pub const CONTEXT_LIMIT: usize = 2_000_000;
+
+const SITE_LIMIT: usize = 200_000;
 
 /// Stands for no function: at a root, or while a transfer has yet to arrive.
 pub(crate) const NO_FUNCTION: FunctionId = FunctionId(u32::MAX);
 
 #[derive(Clone)]
 pub(crate) struct Node {
-    /// A root is its own parent. It stands for a scope, and has no function and no counts.
+    /// A root is its own parent. It stands for a thread, and has no function and no counts.
     pub parent: ContextId,
     pub function: FunctionId,
-    pub scope: u32,
-    is_repeat: bool,
+    /// The first call that led to it.
+    pub site: InstructionId,
+    pub region: RegionId,
+    thread: u32,
+    /// Its index among its thread's nodes.
+    pub place: u32,
+    pub is_repeat: bool,
+}
+
+/// One thread's share of the tree.
+#[derive(Clone, Default)]
+pub(crate) struct Members {
+    /// The root first, and each parent before its children.
+    pub nodes: Vec<ContextId>,
+    pub edges: Vec<EdgeId>,
+    /// A call has found no room.
+    pub is_truncated: bool,
 }
 
 /// A call as the tree tells calls apart.
@@ -45,8 +66,9 @@ pub(crate) struct EdgeId(pub u32);
 pub(crate) struct CallTree {
     pub nodes: Vec<Node>,
     pub edges: Vec<Edge>,
-    /// The scopes in which a call found no room.
-    pub truncated: FxHashSet<u32>,
+    /// By thread.
+    pub members: Vec<Members>,
+    pub regions: Regions,
     limit: usize,
     edge_ids: FxHashMap<CallKey, EdgeId>,
     children: FxHashMap<(ContextId, FunctionId), ContextId>,
@@ -59,7 +81,8 @@ impl CallTree {
         Self {
             nodes: Vec::new(),
             edges: Vec::new(),
-            truncated: FxHashSet::default(),
+            members: Vec::new(),
+            regions: Regions::default(),
             limit,
             edge_ids: FxHashMap::default(),
             children: FxHashMap::default(),
@@ -67,10 +90,13 @@ impl CallTree {
         }
     }
 
-    /// Starts the tree of a scope, and gives the edge that leads to its root.
-    pub fn add_root(&mut self, scope: u32) -> EdgeId {
-        let root = ContextId::new(self.nodes.len());
-        self.nodes.push(Node { parent: root, function: NO_FUNCTION, scope, is_repeat: false });
+    /// Starts the tree of the next thread, and gives the edge that leads to its root.
+    pub fn add_root(&mut self) -> EdgeId {
+        let (parent, thread) = (ContextId::new(self.nodes.len()), self.members.len() as u32);
+        let (site, region) = Default::default();
+        self.members.push(Members::default());
+        let root =
+            self.push_node(Node { parent, function: NO_FUNCTION, site, region, thread, place: 0, is_repeat: false });
         self.push_edge(CallKey { from: root, site: InstructionId(0), callee: NO_FUNCTION }, root)
     }
 
@@ -85,10 +111,23 @@ impl CallTree {
         if let Some(&id) = self.edge_ids.get(&key) {
             return id;
         }
-        let to = self.context_for(key.from, key.callee);
+        let to = self.context_for(key);
         let id = self.push_edge(key, to);
         self.edge_ids.insert(key, id);
         id
+    }
+
+    #[inline]
+    pub fn node(&self, id: ContextId) -> &Node {
+        &self.nodes[id.index()]
+    }
+
+    pub fn count_of(&mut self, edge: EdgeId) -> &mut u64 {
+        &mut self.edges[edge.0 as usize].count
+    }
+
+    pub fn zero_calls(&mut self, thread: usize) {
+        self.members[thread].edges.iter().for_each(|edge| self.edges[edge.0 as usize].count = 0);
     }
 
     pub fn is_root(&self, context: ContextId) -> bool {
@@ -97,11 +136,23 @@ impl CallTree {
 
     fn push_edge(&mut self, key: CallKey, to: ContextId) -> EdgeId {
         self.edges.push(Edge { key, to, count: 0 });
-        EdgeId(self.edges.len() as u32 - 1)
+        let id = EdgeId(self.edges.len() as u32 - 1);
+        self.members[self.nodes[to.index()].thread as usize].edges.push(id);
+        id
     }
 
-    fn context_for(&mut self, caller: ContextId, callee: FunctionId) -> ContextId {
-        if let Some(&child) = self.children.get(&(caller, callee)) {
+    fn push_node(&mut self, node: Node) -> ContextId {
+        let (id, members) = (ContextId::new(self.nodes.len()), &mut self.members[node.thread as usize].nodes);
+        self.nodes.push(Node { place: members.len() as u32, ..node });
+        members.push(id);
+        id
+    }
+
+    fn context_for(&mut self, CallKey { from: caller, site, callee }: CallKey) -> ContextId {
+        let is_shared = |child: &ContextId| {
+            self.node(*child).is_repeat || self.is_root(caller) || self.nodes.len() >= SITE_LIMIT.min(self.limit)
+        };
+        if let Some(child) = self.children.get(&(caller, callee)).copied().filter(is_shared) {
             return child;
         }
         let (mut is_repeat, mut only_repeats_between) = (false, true);
@@ -116,13 +167,14 @@ impl CallTree {
             only_repeats_between &= node.is_repeat;
             at = node.parent;
         }
-        let scope = self.nodes[caller.index()].scope;
-        if self.nodes.len() >= self.limit && !self.is_root(caller) {
-            self.truncated.insert(scope);
+        let Node { thread, region: outer, .. } = *self.node(caller);
+        let region = if is_repeat { outer } else { self.regions.after_call(outer, callee) };
+        if self.nodes.len() >= self.limit && !self.is_root(caller) && region == outer {
+            self.members[thread as usize].is_truncated = true;
             return caller;
         }
-        let child = ContextId::new(self.nodes.len());
-        self.nodes.push(Node { parent: caller, function: callee, scope, is_repeat });
+        let child =
+            self.push_node(Node { parent: caller, function: callee, site, region, thread, place: 0, is_repeat });
         self.children.insert((caller, callee), child);
         child
     }
@@ -153,7 +205,7 @@ mod tests {
 
     fn tree(limit: usize) -> CallTree {
         let mut tree = CallTree::new(limit);
-        tree.add_root(0);
+        tree.add_root();
         tree
     }
 
@@ -170,9 +222,9 @@ mod tests {
     fn calls_past_the_limit_stay_with_their_caller() {
         let mut tree = tree(3);
         assert_eq!(chain(&mut tree, &[1, 2]), [1, 2]);
-        assert!(tree.truncated.is_empty());
+        assert!(!tree.members[0].is_truncated);
         assert_eq!(chain(&mut tree, &[1, 2, 3, 4]), [1, 2]);
-        assert!(tree.truncated.contains(&0));
+        assert!(tree.members[0].is_truncated);
     }
 
     proptest! {

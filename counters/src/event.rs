@@ -33,19 +33,21 @@ pub struct Event {
     pub meaning: &'static str,
 }
 
-macro_rules! common_events {
-    ($($constant:ident $name:literal $callgrind:expr, $accuracy:ident, $meaning:literal;)*) => {
+macro_rules! events {
+    ($(#[$doc:meta])* $list:ident: $($constant:ident $name:literal $callgrind:expr, $accuracy:ident, $meaning:literal;)*) => {
         $(
             #[doc = $meaning]
             pub const $constant: Event =
                 Event { name: $name, callgrind: $callgrind, accuracy: Accuracy::$accuracy, meaning: $meaning };
         )*
-        /// The events that every core has; the `l2_` ones only where there is a second-level cache.
-        pub const COMMON: &[Event] = &[$($constant),*];
+        $(#[$doc])*
+        pub const $list: &[Event] = &[$($constant),*];
     };
 }
 
-common_events! {
+events! {
+    /// The events that every core has; the `l2_` ones only where there is a second-level cache.
+    COMMON:
     INSTRUCTIONS "instructions" Some("Ir"), Exact, "Instructions completed.";
     LOADS "loads" Some("Dr"), Exact, "Reads of data from memory.";
     STORES "stores" Some("Dw"), Exact, "Writes of data to memory.";
@@ -61,6 +63,25 @@ common_events! {
     L2_FETCH_MISSES "l2_fetch_misses" Some("ILmr"), Modelled, "Instruction fetches that missed both cache levels.";
     L2_LOAD_MISSES "l2_load_misses" Some("DLmr"), Modelled, "Loads that missed both cache levels.";
     L2_STORE_MISSES "l2_store_misses" Some("DLmw"), Modelled, "Stores that missed both cache levels.";
+}
+
+events! {
+    /// The events that only `--cacheuse` or `--simulate-wb` adds.
+    OPTIONAL:
+    L1_ACCESS_COST "l1_access_cost" Some("AcCost1"), Modelled,
+        "For each line brought into a first-level cache, 1000 divided by its uses there: high means little reuse.";
+    L1_UNUSED_BYTES "l1_unused_bytes" Some("SpLoss1"), Modelled,
+        "Spatial loss: bytes brought into a first-level cache and never used there.";
+    L2_ACCESS_COST "l2_access_cost" Some("AcCost2"), Modelled,
+        "For each line brought into the second-level cache, 1000 divided by its uses: high means little reuse.";
+    L2_UNUSED_BYTES "l2_unused_bytes" Some("SpLoss2"), Modelled,
+        "Spatial loss: bytes brought into the second-level cache and never used.";
+    L2_FETCH_WRITEBACKS "l2_fetch_writebacks" Some("ILdmr"), Modelled,
+        "Instruction fetches that made a changed line leave the second-level cache.";
+    L2_LOAD_WRITEBACKS "l2_load_writebacks" Some("DLdmr"), Modelled,
+        "Loads that made a changed line leave the second-level cache.";
+    L2_STORE_WRITEBACKS "l2_store_writebacks" Some("DLdmw"), Modelled,
+        "Stores that made a changed line leave the second-level cache.";
 }
 
 /// Events whose names start with this are the causes of `cycles`, and add up to it.
@@ -82,5 +103,5 @@ pub const CYCLES_DCACHE: Event = cause("cycles_dcache", "Cycles waiting for data
 /// pwb's name for an event that a user named in either pwb's or Callgrind's way.
 pub fn canonical_name(name: &str) -> &str {
     let is_alias = |event: &&Event| event.callgrind.is_some_and(|alias| alias.eq_ignore_ascii_case(name));
-    COMMON.iter().find(is_alias).map_or(name, |event| event.name)
+    COMMON.iter().chain(OPTIONAL).find(is_alias).map_or(name, |event| event.name)
 }

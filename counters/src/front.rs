@@ -71,6 +71,11 @@ impl Front {
         }
     }
 
+    /// Forgets every line.
+    pub fn empty(&mut self) {
+        self.ways.fill(EMPTY);
+    }
+
     /// The size of a line.
     #[inline(always)]
     pub fn line(&self) -> u64 {

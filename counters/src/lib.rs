@@ -15,12 +15,14 @@ pub mod pmu;
 pub mod predictor;
 pub mod profile;
 pub mod reader;
+pub mod regions;
 mod role;
 pub mod settings;
 pub mod simple;
 pub mod stamp;
 pub mod tally;
 pub mod trace;
+pub mod usage;
 
 pub use call_tree::CONTEXT_LIMIT;
 pub use event::{Accuracy, Event};

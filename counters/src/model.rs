@@ -1,6 +1,8 @@
 //! What the run loop needs from a model of a core.
 
+use crate::books::Standing;
 use crate::profile::Profile;
+use crate::regions::Collection;
 use crate::stamp::Stamp;
 use crate::trace::Chunk;
 use crate::{Event, InstructionId, PathId, ThreadId};
@@ -51,6 +53,9 @@ pub trait Model: Send {
     /// The events that it counts, in the order of the columns of its scopes. The first is `cycles`.
     fn events(&self) -> Vec<Event>;
 
+    /// Says what to collect, before the first chunk.
+    fn collect(&mut self, collection: Collection);
+
     /// Reads the next stretch of the trace. It may take the paths and notices out.
     fn consume(&mut self, chunk: &mut Chunk);
 
@@ -64,6 +69,9 @@ pub trait Model: Send {
     fn cycles(&mut self) -> u64 {
         self.count(0, None)
     }
+
+    /// What a thread has collected for the part that has not ended.
+    fn standing(&mut self, thread: ThreadId) -> Standing;
 
     /// The calls that a thread is inside of, the innermost first, once it has also run the records that are `unread`.
     /// Each of those is given as its path and its last word, and is not counted.

@@ -49,7 +49,7 @@ pub struct Interval {
     pub end: u64,
 }
 
-/// What was collected in one stretch of time.
+/// What the core did, collected or not, in one stretch of time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Stretch {
     /// The first cycle, counted as in an [`Interval`].
@@ -163,8 +163,8 @@ pub struct Encoding {
 }
 
 impl Encoding {
-    /// The length of the longest x86 instruction.
-    pub const MAX: usize = 15;
+    /// The length of a client request on x86-64, which counts as one instruction. No real one is as long.
+    pub const MAX: usize = 19;
 
     /// Copies at most [`Self::MAX`] bytes.
     pub fn new(bytes: &[u8]) -> Self {
@@ -206,6 +206,9 @@ pub struct Scope {
     pub calls: Vec<Call>,
     /// One row for each of `calls`: the inclusive cost of those that were not recursive.
     pub call_counts: Counts,
+    /// The run had too many contexts to tell all sites apart. Where a function calls another from several, their cost
+    /// may have been shared out by their numbers of calls.
+    pub shares_sites: bool,
     /// The jumps within functions, if they were asked for. A pair of site and target appears once.
     pub jumps: Vec<Jump>,
     /// The call tree reached its limit. Calls that found no room are charged to their caller's context.

@@ -20,6 +20,9 @@ pub trait Visitor<Prepared, const WORDS: usize> {
     /// Its books. Anything that it still holds for the current context must be added first.
     fn books(&mut self) -> &mut Books<WORDS>;
 
+    /// Hands the counts of the paths that have run to the books.
+    fn settle(&mut self, paths: &[Prepared]);
+
     /// Counts one record.
     fn visit(&mut self, path: &Prepared, record: Record);
 }
@@ -77,15 +80,22 @@ pub fn read_records<'a, Prepared: Linked, const WORDS: usize>(
     // SAFETY: past the first record, the word before a record is the last of another.
     let stack_pointer = |at: *const u64| if at == start { departure.stack_pointer } else { unsafe { *at.sub(1) } };
     let (mut at, mut from) = (start, &departure.link);
-    'records: while at < end {
-        let stretch_end = end.min(at.wrapping_add(STRETCH));
+    let mut at_notice = false;
+    while at < end && !at_notice {
+        let (stretch_start, stretch) = (at, STRETCH.min(*visitor.books().words_until_note()));
+        let stretch_end = end.min(at.wrapping_add(stretch));
         while at < stretch_end {
             // SAFETY: `at` lies in `words`.
             let header = Header(unsafe { *at });
             read_ahead(at);
-            let Some(path) = paths.get(header.path().index()) else { break 'records };
-            if path.link().function() != from.stays_in() {
-                visitor.books().arrive(from, stack_pointer(at), path.link());
+            let Some(path) = paths.get(header.path().index()) else {
+                at_notice = true;
+                break;
+            };
+            if path.link().function() != from.stays_in() && visitor.books().arrive(from, stack_pointer(at), path.link())
+            {
+                visitor.settle(paths);
+                visitor.books().cross(from.enters(path.link()));
             }
             from = path.link();
             // SAFETY: the engine and `Chunk::push_record` write whole records, and count the header in their length.
@@ -93,7 +103,12 @@ pub fn read_records<'a, Prepared: Linked, const WORDS: usize>(
             at = record.as_ptr_range().end;
             visitor.visit(path, Record(record));
         }
-        visitor.books();
+        let due = visitor.books().words_until_note();
+        *due = due.saturating_sub((at.addr() - stretch_start.addr()) / size_of::<u64>());
+        if *due == 0 {
+            visitor.settle(paths);
+            visitor.books().note_time();
+        }
     }
     *visitor.books().departure() = Departure { link: from.clone(), stack_pointer: stack_pointer(at) };
     &words[(at.addr() - start.addr()) / size_of::<u64>()..]

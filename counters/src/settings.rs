@@ -33,6 +33,11 @@ impl Setting {
         Self { key, domain, meaning, value }
     }
 
+    /// A setting that is `yes` or `no`.
+    pub fn switch(key: &'static str, default: bool, meaning: &'static str) -> Self {
+        Self { key, domain: Domain::Choice(&["no", "yes"]), meaning, value: default.into() }
+    }
+
     /// The value, unless it is a word.
     pub fn number(&self) -> Option<u64> {
         (!matches!(self.domain, Domain::Choice(_))).then_some(self.value)
@@ -135,6 +140,11 @@ impl Settings {
     /// The value of a size or number that the core has.
     pub fn number(&self, key: &str) -> u64 {
         self.get(key).value
+    }
+
+    /// Whether a switch that the core has is on, or a size above zero.
+    pub fn is_on(&self, key: &str) -> bool {
+        self.number(key) > 0
     }
 
     /// The value of a choice that the core has.

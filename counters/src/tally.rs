@@ -5,6 +5,8 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::books::add_lanes;
+
 const LANES_PER_WORD: usize = 4;
 const TOP_BITS: u64 = 0x8000_8000_8000_8000;
 
@@ -93,27 +95,41 @@ impl<const WORDS: usize> Tallies<WORDS> {
         }
     }
 
-    /// Adds any count to one lane.
+    /// Adds any count to one lane, even one that a tally lacks.
     #[inline]
     pub fn add_to_lane(&mut self, row: usize, lane: usize, count: u64) {
         if !self.row_mut(row).try_add(lane, count) {
-            self.spill(row)[lane] += count;
+            let wide = self.spill(row);
+            wide.resize(wide.len().max(lane + 1), 0);
+            wide[lane] += count;
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn spill(&mut self, row: usize) -> &mut [u64] {
+    fn spill(&mut self, row: usize) -> &mut Vec<u64> {
         let tally = std::mem::take(&mut self.rows[row]);
         let wide = self.spilled.entry(row).or_insert_with(|| vec![0; Tally::<WORDS>::LANES]);
-        wide.iter_mut().enumerate().for_each(|(lane, count)| *count += tally.get(lane));
+        wide[..Tally::<WORDS>::LANES].iter_mut().enumerate().for_each(|(lane, count)| *count += tally.get(lane));
         wide
     }
 
-    /// The count in each lane of a row.
-    pub fn row(&self, row: usize) -> impl Iterator<Item = u64> {
-        let (narrow, wide) = (self.rows.get(row).copied().unwrap_or_default(), self.spilled.get(&row));
-        (0..Tally::<WORDS>::LANES).map(move |lane| narrow.get(lane) + wide.map_or(0, |wide| wide[lane]))
+    /// Adds a row to a sum by lane, which grows to take it.
+    pub fn add_row_to(&self, row: usize, sum: &mut Vec<u64>) {
+        if let Some(narrow) = self.rows.get(row).filter(|narrow| **narrow != Tally::default()) {
+            sum.resize(sum.len().max(Tally::<WORDS>::LANES), 0);
+            sum[..Tally::<WORDS>::LANES].iter_mut().enumerate().for_each(|(lane, sum)| *sum += narrow.get(lane));
+        }
+        self.spilled.get(&row).into_iter().for_each(|wide| add_lanes(sum, wide));
+    }
+
+    pub fn is_zero(&self, row: usize) -> bool {
+        self.rows.get(row).is_none_or(|narrow| *narrow == Tally::default()) && !self.spilled.contains_key(&row)
+    }
+
+    pub fn clear_row(&mut self, row: usize) {
+        self.rows.get_mut(row).into_iter().for_each(|narrow| *narrow = Tally::default());
+        self.spilled.remove(&row);
     }
 }
 
@@ -132,6 +148,9 @@ mod tests {
             tallies.add_to_lane(0, 6, 3);
         }
         tallies.add_to_lane(0, 7, 1 << 40);
-        assert_eq!(tallies.row(0).collect::<Vec<_>>(), [0, 3_276_700_000, 0, 700_000, 0, 0, 300_000, 1 << 40]);
+        tallies.add_to_lane(0, 9, 5);
+        let mut lanes = Vec::new();
+        tallies.add_row_to(0, &mut lanes);
+        assert_eq!(lanes, [0, 3_276_700_000, 0, 700_000, 0, 0, 300_000, 1 << 40, 0, 5]);
     }
 }

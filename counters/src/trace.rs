@@ -15,7 +15,8 @@
 use std::sync::Arc;
 
 use crate::profile::Encoding;
-use crate::stamp::{Mark, Request};
+use crate::regions::{Mark, Request};
+use crate::stamp;
 use crate::{FunctionId, InstructionId, PathId, Role, ThreadId};
 
 /// The first word of a record.
@@ -108,6 +109,8 @@ pub struct Block {
     pub is_entry: bool,
     /// What the function is for.
     pub role: Role,
+    /// What the user's rules say of the function.
+    pub mark: Option<Arc<Mark>>,
     /// It is one instruction whose unaligned access the kernel carried out.
     pub fixed_up: bool,
     /// The instructions; at least one.
@@ -198,7 +201,7 @@ impl Path {
 }
 
 /// Something that happens between two instructions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Notice {
     /// A thread comes into being, and gets the next [`ThreadId`].
     Spawn {
@@ -206,8 +209,8 @@ pub enum Notice {
         pid: u32,
         /// The guest's thread id.
         tid: u32,
-        /// The thread whose call stack it starts with, as after `fork`.
-        copy_of: Option<ThreadId>,
+        /// The thread that made it. The first thread of a process starts with that one's call stack.
+        parent: Option<ThreadId>,
     },
     /// The records that follow are this thread's, on this hardware context.
     Switch {
@@ -241,13 +244,22 @@ pub enum Notice {
     /// The thread returns from its innermost signal handler.
     LeaveHandler(ThreadId),
     /// A stamp is wanted.
-    Stamp(Request),
+    Stamp(stamp::Request),
+    /// Something is asked of the counts.
+    Request {
+        /// The thread that asks, unless the user does.
+        from: Option<ThreadId>,
+        /// What is asked.
+        request: Request,
+        /// As in [`Self::Assign`].
+        other_cycles: u64,
+    },
 }
 
 impl Notice {
-    /// Whether a model must hand all its counts to the current thread first.
-    pub fn needs_settlement(self) -> bool {
-        matches!(self, Self::Switch { .. } | Self::Assign { .. } | Self::Stamp(_))
+    /// Whether a model must empty its caches first.
+    pub fn empties_caches(&self) -> bool {
+        matches!(self, Self::Request { request: Request::Instrument(_), .. })
     }
 }
 
@@ -281,7 +293,7 @@ pub struct Chunk {
     /// One for each notice record.
     pub notices: Vec<Notice>,
     /// The stamps that are wanted, if the records are for a hardware context's queue.
-    pub marks: Vec<Mark>,
+    pub marks: Vec<stamp::Mark>,
 }
 
 impl Chunk {
@@ -307,6 +319,12 @@ impl Chunk {
     pub fn push_notice(&mut self, notice: Notice) {
         self.notices.push(notice);
         self.push_record(Header::NOTICE, &[]);
+    }
+
+    /// Keeps only the paths and the notices.
+    pub fn drop_records(&mut self) {
+        self.len = self.notices.len();
+        self.buffer[..self.len].fill(Header::new(Header::NOTICE, 1).0);
     }
 
     /// Makes the chunk empty, keeping its room.

@@ -7,7 +7,7 @@ use pwb_counters::settings::{Domain, Setting, SettingError, Settings};
 use pwb_counters::trace::{OperandKind, Step, Transfer};
 use pwb_counters::{Isa, Model, Simulator};
 
-use crate::{Cpu, Fault, Space};
+use crate::{Cpu, Fault, Register, Space};
 
 /// A processor that `--arch` can name.
 #[derive(Clone, Copy)]
@@ -187,13 +187,26 @@ pub trait Hardware: Totals {
     fn cycles(&mut self) -> u64;
 }
 
+/// How a guest makes one of Valgrind's client requests.
+pub struct ClientRequest {
+    /// What must come just before the instruction, which otherwise does nothing.
+    pub preamble: Vec<u8>,
+    /// Points at the request's code and arguments.
+    pub pointer: Register,
+    /// Takes the answer.
+    pub result: Register,
+}
+
 /// Reads instructions. In each method `bytes` may run on past the instruction, and `compressed` means MIPS16.
 pub trait Decoder {
-    /// Decodes the instruction at the start of `bytes`, of which there are at least 15.
+    /// Decodes the instruction at the start of `bytes`, of which there are at least [`Encoding::MAX`](pwb_counters::profile::Encoding::MAX).
     fn decode(&self, bytes: &[u8], compressed: bool) -> Decoded;
 
     /// Turns the accesses that Unicorn makes for an instruction into those that are counted.
     fn choose_operands(&self, step: &Step, operands: &mut Vec<Recorded>);
+
+    /// If an instruction that traps may end a client request, how.
+    fn client_request(&self, step: &Step) -> Option<ClientRequest>;
 
     /// The instruction at the start of `bytes` in assembly language.
     fn disassemble(&self, bytes: &[u8], address: u64, compressed: bool) -> String;

@@ -7,6 +7,7 @@
 use pwb_counters::ThreadId;
 use pwb_counters::trace::{Notice, Policy};
 
+use crate::feed::LONGEST_RUN_AHEAD;
 use crate::{Machine, Register};
 
 /// How far a context runs ahead just after it has met the others.
@@ -77,7 +78,13 @@ impl Machine {
     }
 
     fn is_alone(&self) -> bool {
-        self.running().count_ones() == 1 && !(self.options.pacing.always_interleave && self.contexts.len() > 1)
+        let must_interleave = self.options.pacing.always_interleave && self.contexts.len() > 1;
+        !self.is_instrumented() || (self.running().count_ones() == 1 && !must_interleave)
+    }
+
+    /// Without a model, contexts simply take turns of this many instructions.
+    pub(crate) fn turn_unmodelled(&self) -> u64 {
+        if self.running().count_ones() > 1 { LONGEST_RUN_AHEAD } else { u64::MAX }
     }
 
     /// Makes the context that has to execute next the current one, and gives its thread.
@@ -88,7 +95,8 @@ impl Machine {
             self.set_interleaved(true);
             self.context = self.feed.interleaver(|interleaver| interleaver.advance(running, running));
         } else {
-            self.context = running.trailing_zeros() as usize;
+            let later = running & !1 << self.context;
+            self.context = if later == 0 { running } else { later }.trailing_zeros() as usize;
         }
         self.contexts[self.context].thread.expect("the context is running")
     }
@@ -114,7 +122,7 @@ impl Machine {
         }
     }
 
-    fn set_interleaved(&mut self, interleaved: bool) {
+    pub(crate) fn set_interleaved(&mut self, interleaved: bool) {
         self.feed.set_interleaved(interleaved, &mut self.translator.new_paths);
         self.traced = self.traced.filter(|_| !interleaved);
     }
@@ -156,18 +164,23 @@ impl Machine {
         }
     }
 
-    /// The cycles that the model has yet to hear of, because their records are only partly timed.
+    /// The cycles that the model has yet to hear of, because their records are only partly timed, or that it never will.
     pub(crate) fn open_cycles(&mut self) -> u64 {
         self.feed.open_cycles(&self.contexts)
     }
 
-    /// Times everything that has been executed, and ends each context's last interval.
-    pub(crate) fn stop_all_contexts(&mut self) {
+    /// Times everything that has been executed.
+    pub(crate) fn catch_up_with_all(&mut self) {
         for context in 0..self.contexts.len() {
             if self.contexts[context].queued.is_some() {
                 self.hand_queue_over(context);
             }
         }
+    }
+
+    /// The same, and ends each context's last interval.
+    pub(crate) fn stop_all_contexts(&mut self) {
+        self.catch_up_with_all();
         (0..self.contexts.len()).for_each(|context| self.assign(context, None, 0));
     }
 }

@@ -4,7 +4,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 
-use pwb_counters::trace::{Chunk, Notice, Path};
+use pwb_counters::trace::{Chunk, Notice, Path, records};
 use pwb_counters::{Interleaver, Model, PathId, Simulator, ThreadId};
 
 use crate::contexts::Context;
@@ -67,6 +67,10 @@ pub(crate) struct Feed {
     worker: Option<Worker>,
     /// While several hardware contexts run: room for what the interleaver reports. All is then done in line.
     reports: Option<Chunk>,
+    /// Otherwise the model gets only the paths and the notices.
+    is_modelled: bool,
+    /// The instructions that ran without the model. Each takes a cycle of the guest's time.
+    pub unmodelled: u64,
 }
 
 impl Feed {
@@ -75,13 +79,27 @@ impl Feed {
         let room = pacing.chunk_instructions as i64;
         let (simulator, model) =
             (simulator.map(|simulator| Arc::new(Mutex::new(simulator))), Arc::new(Mutex::new(model)));
-        Self { chunk: empty_chunk(pacing), room, pacing, simulator, model, worker: None, reports: None }
+        Self {
+            chunk: empty_chunk(pacing),
+            room,
+            pacing,
+            simulator,
+            model,
+            worker: None,
+            reports: None,
+            is_modelled: true,
+            unmodelled: 0,
+        }
     }
 
     /// Makes room for at least one block, and says for how many instructions there is room.
     pub fn make_room(&mut self, new_paths: &mut Vec<Path>) -> i64 {
         if self.room < LONGEST_BLOCK as i64 {
-            if self.pacing.threaded { self.hand_over(new_paths) } else { drop(self.drain(new_paths)) }
+            if self.pacing.threaded && self.is_modelled {
+                self.hand_over(new_paths)
+            } else {
+                drop(self.drain(new_paths))
+            }
         }
         self.room
     }
@@ -123,6 +141,9 @@ impl Feed {
         }
         self.report();
         self.chunk.paths.append(new_paths);
+        if !self.is_modelled {
+            self.chunk.drop_records();
+        }
         if let Some(simulator) = &self.simulator {
             simulator.lock().expect(MODEL_FAILED).simulate(&mut self.chunk);
         }
@@ -131,6 +152,15 @@ impl Feed {
         self.chunk.clear();
         self.room = self.pacing.chunk_instructions as i64;
         model
+    }
+
+    pub fn is_modelled(&self) -> bool {
+        self.is_modelled
+    }
+
+    pub fn set_modelled(&mut self, is_modelled: bool, new_paths: &mut Vec<Path>) {
+        drop(self.drain(new_paths));
+        self.is_modelled = is_modelled;
     }
 
     pub fn is_interleaved(&self) -> bool {
@@ -152,7 +182,13 @@ impl Feed {
     /// The cycles of the records that are only partly timed.
     pub fn open_cycles(&mut self, contexts: &[Context]) -> u64 {
         let may_have_some = contexts.iter().any(|context| context.queued.is_some());
-        if may_have_some { self.interleaver(|interleaver| interleaver.open_cycles()) } else { 0 }
+        self.unmodelled + if may_have_some { self.interleaver(|interleaver| interleaver.open_cycles()) } else { 0 }
+    }
+
+    /// The path and the last word of each record of a thread that is still in a queue.
+    pub fn untimed(&mut self, contexts: &[Context], thread: ThreadId) -> Vec<(PathId, u64)> {
+        let context = contexts.iter().position(|context| context.queued == Some(thread));
+        context.map_or_else(Vec::new, |context| self.interleaver(|it| records(it.untimed(context)).collect()))
     }
 
     /// Moves the chunk's records to a context's queue.

@@ -4,11 +4,13 @@ pub mod arch;
 mod code_offset;
 mod contexts;
 mod cpu;
+mod errands;
 mod feed;
 pub mod inspect;
 mod machine;
 mod memory;
 mod observer;
+mod requests;
 mod run;
 mod stop;
 mod translate;
@@ -17,6 +19,7 @@ pub mod x86;
 
 pub use code_offset::CodeOffset;
 pub use cpu::{Cpu, FIRST_TLS_ENTRY, Register};
+pub use errands::{Errand, LiveThread};
 pub use feed::Pacing;
 pub use machine::{Machine, Options, Watch};
 pub use memory::{

@@ -3,11 +3,13 @@
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::mpsc::Receiver;
 use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
 use pwb_counters::pmu::{Pmu, Totals};
 use pwb_counters::profile::Profile;
+use pwb_counters::regions::Collection;
 use pwb_counters::trace::Notice;
 use pwb_counters::{Isa, Model, PathId, ThreadId};
 
@@ -18,7 +20,7 @@ use crate::inspect::{Arrival, Inspection, Trail};
 use crate::observer::Observation;
 use crate::translate::Translator;
 use crate::unicorn::{self, Engine, Saved};
-use crate::{Cpu, Halt, Memory, SpaceId};
+use crate::{Cpu, Errand, Halt, Memory, SpaceId};
 
 /// How a run is limited and carried out.
 #[derive(Clone, Default)]
@@ -29,6 +31,8 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// The folders beneath which separate debug files are looked for.
     pub debug_roots: Vec<PathBuf>,
+    /// What to collect.
+    pub collection: Collection,
     /// How the model is run.
     pub pacing: Pacing,
     /// Where to show progress and to learn of interruptions.
@@ -47,6 +51,8 @@ pub struct Watch {
 pub(crate) struct Thread {
     pub space: SpaceId,
     pub alarm: Option<u64>,
+    /// Its instructions that ran with instrumentation off.
+    pub unmodelled: u64,
     /// None while they are in the engine.
     pub registers: Option<Saved>,
     pub trail: Trail,
@@ -75,6 +81,8 @@ pub struct Machine {
     /// The thread and context that the end of the trace belongs to.
     pub(crate) traced: Option<(ThreadId, usize)>,
     pub(crate) instructions: u64,
+    pub(crate) errands: Option<Receiver<Errand>>,
+    pub(crate) is_stopped: bool,
     pub(crate) options: Options,
     isa: Isa,
     pmu: Rc<Pmu>,
@@ -86,14 +94,21 @@ pub struct Machine {
 impl Machine {
     /// Fails if the host refuses to reserve addresses for the guest's memory.
     pub fn new(processor: Processor, options: Options) -> std::io::Result<Self> {
-        let Processor { isa, decoder, arch, simulator, model, pmu, contexts, run_ahead, megahertz } = processor;
+        let Processor { isa, decoder, arch, simulator, mut model, pmu, contexts, run_ahead, megahertz } = processor;
         let mut memory = Memory::new()?;
+        model.collect(options.collection.clone());
+        let mut translator = Translator::new(isa, decoder, options.debug_roots.clone());
+        translator.rules = options.collection.rules.clone();
+        let mut feed = Feed::new(simulator, model, options.pacing);
+        if options.collection.starts_uninstrumented {
+            feed.set_modelled(false, &mut translator.new_paths);
+        }
         Ok(Self {
             engine: unicorn::open(isa, &mut memory),
             memory,
-            translator: Translator::new(isa, decoder, options.debug_roots.clone()),
+            translator,
             arch: Some(arch),
-            feed: Feed::new(simulator, model, options.pacing),
+            feed,
             threads: Vec::new(),
             contexts: vec![Context::default(); contexts],
             context: 0,
@@ -104,6 +119,8 @@ impl Machine {
             loaded: ThreadId(0),
             traced: None,
             instructions: 0,
+            errands: None,
+            is_stopped: false,
             options,
             isa,
             pmu,
@@ -136,8 +153,8 @@ impl Machine {
             Some(parent) => Some(self.load(parent).save()),
             None => Some(self.engine.initial()),
         };
-        self.threads.push(Thread { space, alarm: None, registers, trail: Trail::new(pid, tid) });
-        self.notify(Notice::Spawn { pid, tid, copy_of: parent.filter(|_| pid == tid) });
+        self.threads.push(Thread { space, alarm: None, unmodelled: 0, registers, trail: Trail::new(pid, tid) });
+        self.notify(Notice::Spawn { pid, tid, parent });
         ThreadId::new(self.threads.len() - 1)
     }
 
@@ -209,7 +226,7 @@ impl Machine {
     /// The time that is counted as one thread's.
     pub fn thread_time(&mut self, thread: ThreadId) -> Duration {
         let cycles = self.model().count(0, Some(thread));
-        self.time_of(cycles)
+        self.time_of(cycles + self.threads[thread.index()].unmodelled)
     }
 
     /// How long some cycles take.
@@ -229,7 +246,13 @@ impl Machine {
 
     /// Whether the run must end. Call it now and then while waiting for the host, as for input.
     pub fn halted(&mut self) -> Option<Halt> {
+        self.run_errands();
+        self.reason_to_halt()
+    }
+
+    pub(crate) fn reason_to_halt(&self) -> Option<Halt> {
         match self.options.watch.signal.load(Ordering::Relaxed) {
+            _ if self.is_stopped => Some(Halt::Stopped),
             _ if self.inspection.as_ref().is_some_and(|inspection| inspection.is_abandoned) => Some(Halt::Abandoned),
             0 => self.options.timeout.filter(|&timeout| self.started.elapsed() >= timeout).map(|_| Halt::Timeout),
             signal => Some(Halt::Interrupted(signal as i32)),
@@ -240,8 +263,8 @@ impl Machine {
     pub fn backtrace(&mut self, thread: ThreadId) -> String {
         const MOST_CALLERS: usize = 24;
         let address = self.load(thread).address();
-        self.catch_up_with(thread);
-        let sites = self.model().call_sites(thread, &[]);
+        let unread = self.feed.untimed(&self.contexts, thread);
+        let sites = self.model().call_sites(thread, &unread);
         let space = self.memory.space(self.threads[thread.index()].space);
         let place = self.translator.describe_address(&space, address);
         let mut lines = vec![format!("  at {address:#x} in {}", place.as_deref().unwrap_or("no function"))];
@@ -270,7 +293,7 @@ impl Machine {
     }
 
     pub(crate) fn notify(&mut self, notice: Notice) {
-        if let Notice::Spawn { copy_of: Some(thread), .. }
+        if let Notice::Spawn { parent: Some(thread), .. }
         | Notice::Restart(thread)
         | Notice::EnterHandler(thread)
         | Notice::LeaveHandler(thread) = notice

@@ -20,6 +20,7 @@ impl Machine {
     pub fn run(&mut self) -> (ThreadId, Stop) {
         self.deferred = None;
         loop {
+            self.run_errands();
             self.let_observer_look();
             let thread = self.choose_context();
             match self.refill(thread) {
@@ -41,7 +42,7 @@ impl Machine {
     fn refill(&mut self, thread: ThreadId) -> Option<Stop> {
         self.options.watch.instructions.store(self.instructions, Ordering::Relaxed);
         let allowed = self.options.max_instructions.map_or(u64::MAX, |most| most.saturating_sub(self.instructions));
-        if let Some(halt) = self.halted().or((allowed == 0).then_some(Halt::InstructionLimit)) {
+        if let Some(halt) = self.reason_to_halt().or((allowed == 0).then_some(Halt::InstructionLimit)) {
             return Some(Stop::Halt(halt));
         }
         if self.alarm(thread).take_if(|left| *left == 0).is_some() {
@@ -52,7 +53,8 @@ impl Machine {
         }
         self.enter_context(thread);
         let is_interleaved = self.feed.is_interleaved();
-        let bound = if is_interleaved { self.run_ahead_now() } else { self.until_observer_looks() };
+        let bound =
+            if is_interleaved { self.run_ahead_now() } else { self.until_observer_looks().min(self.turn_unmodelled()) };
         let budget = [allowed, self.alarm(thread).unwrap_or(u64::MAX), bound]
             .into_iter()
             .fold(self.slice_left(self.context), u64::min) as i64;
@@ -105,6 +107,10 @@ impl Machine {
         self.threads[self.loaded.index()].trail.instructions += instructions as u64;
         self.instructions += instructions as u64;
         self.contexts[self.context].count(instructions);
+        if !self.is_instrumented() {
+            self.feed.unmodelled += instructions as u64;
+            self.threads[self.loaded.index()].unmodelled += instructions as u64;
+        }
         if let Some(left) = self.alarm(self.loaded) {
             *left = left.saturating_sub(instructions as u64);
         }
@@ -113,6 +119,12 @@ impl Machine {
     /// Deals with instruction `index` of the block of `path`, which the engine has stopped at.
     fn emulate(&mut self, path: PathId, index: usize, cause: Cause) -> Option<Stop> {
         let step = self.translator.block(path).steps[index];
+        if let Some(convention) = self.translator.decoder.client_request(&step).filter(|_| cause == Cause::Trap) {
+            let (thread, request) = (self.loaded, self.read_request(&step, &convention));
+            self.record_instruction(path, index, None, false);
+            request.into_iter().for_each(|request| self.request(Some(thread), request));
+            return None;
+        }
         let mut arch = self.arch.take().expect("one instruction is emulated at a time");
         let emulation = arch.emulate(&step, cause, self);
         self.arch = Some(arch);

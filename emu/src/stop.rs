@@ -56,6 +56,8 @@ pub enum Halt {
     Interrupted(i32),
     /// An inspector has ended it.
     Abandoned,
+    /// The user has asked for it from outside.
+    Stopped,
     /// The guests have touched more memory than pwb provides.
     OutOfMemory,
     /// The instruction at the pc, given as text, is one that Unicorn lacks or runs wrongly.

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use pwb_counters::profile::{Code, Encoding, Instruction};
+use pwb_counters::regions::{Mark, Rule};
 use pwb_counters::trace::{Block, Exit, Header, Operand, Path, Step, Transfer};
-use pwb_counters::{FunctionId, InstructionId, Isa, ObjectId, PathId};
+use pwb_counters::{FunctionId, InstructionId, Isa, ObjectId, PathId, Role};
 use pwb_objects::{Catalog, Place};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -67,6 +68,9 @@ pub(crate) struct Translator {
     pub decoder: Box<dyn Decoder>,
     pub catalog: Catalog,
     pub is_big_endian: bool,
+    pub rules: Vec<Rule>,
+    /// What the rules say of each function, if there are any.
+    pub marks: FxHashMap<FunctionId, Option<Arc<Mark>>>,
     instructions: Vec<Instruction>,
     instruction_ids: FxHashMap<(FunctionId, u64, Encoding), InstructionId>,
     /// By [`PathId`].
@@ -85,6 +89,8 @@ impl Translator {
             decoder,
             catalog: Catalog::new(debug_roots),
             is_big_endian: isa.is_big_endian(),
+            rules: Vec::new(),
+            marks: FxHashMap::default(),
             instructions: Vec::new(),
             instruction_ids: FxHashMap::default(),
             blocks: Vec::new(),
@@ -156,6 +162,7 @@ impl Translator {
             function: place.function,
             is_entry,
             role: place.role,
+            mark: self.mark(&place),
             fixed_up: false,
             steps,
             operands,
@@ -165,6 +172,14 @@ impl Translator {
         let words = 1 + block.operands.len() + branch.map_or(0, |branch| exit_words(branch.transfer));
         let headers = exits(&block, branch).into_iter().map(|path| Header::new(self.add_path(path, branch), words));
         Ok(Plan { headers: headers.collect(), block, sources, trap, rendezvous, branch })
+    }
+
+    fn mark(&mut self, place: &Place) -> Option<Arc<Mark>> {
+        if self.rules.is_empty() || place.role != Role::Body {
+            return None;
+        }
+        let new = || Mark::of(self.catalog.function_name(place.function), &self.rules).map(Arc::new);
+        self.marks.entry(place.function).or_insert_with(new).clone()
     }
 
     /// The block that a path goes through.
@@ -228,6 +243,7 @@ impl Translator {
                 fixed_up,
                 operands: operand.into_iter().collect(),
                 exit_site: if branch.is_some() { block.exit_site } else { step },
+                mark: block.mark.clone(),
                 ..*block
             };
             Path { block: Arc::new(block), step_count: 1, operand_count: operand.iter().len(), exit }
@@ -303,13 +319,13 @@ impl Translator {
     /// Names the function at a run-time address, if code is mapped there.
     pub fn describe_address(&mut self, space: &Space, address: u64) -> Option<String> {
         space.region_at(address).filter(|region| region.protection.contains(Protection::EXECUTE))?;
-        let place = self.locate(space, address);
-        Some(self.describe(place.function, place.address))
+        let (object, offset) = self.object_at(space, address);
+        let (function, address) = self.catalog.peek(object, offset);
+        Some(self.describe(&Frame { object, address, function }))
     }
 
     pub fn describe_instruction(&self, id: InstructionId) -> String {
-        let instruction = &self.instructions[id.index()];
-        self.describe(instruction.function, instruction.address)
+        self.describe(&self.frame(id))
     }
 
     /// The object of an instruction, and its address there.
@@ -323,8 +339,8 @@ impl Translator {
         Frame { object, address, function: self.catalog.function_name(self.instructions[id.index()].function) }
     }
 
-    fn describe(&self, function: FunctionId, address: u64) -> String {
-        format!("{} ({}+{address:#x})", self.catalog.function_name(function), self.catalog.object_path(function))
+    fn describe(&self, Frame { object, address, function }: &Frame) -> String {
+        format!("{function} ({}+{address:#x})", self.catalog.object_path(*object))
     }
 
     /// All the code that was translated, with its source lines.

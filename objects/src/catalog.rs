@@ -169,9 +169,17 @@ impl Catalog {
         function.name(&object.short_name)
     }
 
-    /// The guest's path to the object that holds a function.
-    pub fn object_path(&self, function: FunctionId) -> &str {
-        &self.function(function).0.record.path
+    /// The demangled name of every function in the objects of which some code has been located.
+    pub fn all_function_names(&self) -> Vec<String> {
+        let names = |object: &Object| {
+            Vec::from_iter(object.analysis.layout.functions.iter().map(|it| it.name(&object.short_name)))
+        };
+        self.objects.iter().flat_map(names).collect()
+    }
+
+    /// The guest's path to an object.
+    pub fn object_path(&self, object: ObjectId) -> &str {
+        &self.objects[object.index()].record.path
     }
 
     /// Fills in `line` and `inline` of each instruction, keeping their order, and adds the tables that they refer to.

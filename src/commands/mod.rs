@@ -2,6 +2,7 @@
 
 mod annotate;
 mod batch;
+mod control;
 mod cores;
 mod diff;
 mod events;
@@ -29,6 +30,7 @@ pub enum Command {
     Batch(batch::Batch),
     Output(kept::Kept),
     Merge(merge::Merge),
+    Control(control::Control),
     Cores(cores::Cores),
     Events(events::Events),
 }
@@ -47,6 +49,7 @@ impl Command {
             Self::Batch(command) => command.execute(db),
             Self::Output(command) => command.execute(db),
             Self::Merge(command) => command.execute(db),
+            Self::Control(command) => command.execute(),
             Self::Cores(command) => command.execute(),
             Self::Events(command) => command.execute(),
         }

@@ -38,7 +38,8 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn execute(self, path: &Path) -> anyhow::Result<ExitCode> {
+    pub fn execute(mut self, path: &Path) -> anyhow::Result<ExitCode> {
+        self.job.callgrind.separates_threads = self.callgrind.separates_threads();
         let protected = [pwb_store::files_of(path), vec![self.job.describe().program.into()]].concat();
         let files = self.callgrind.plan(protected).inspect_err(|error| self.store_failure(path, error))?;
         let (watch, progress) = (Watch::default(), Progress::new());
@@ -58,6 +59,9 @@ impl Run {
         let mut db = Database::create_or_open(path)?;
         crate::signals::catch(&watch)?;
 
+        if let Err(error) = crate::control::serve(&mut loaded.machine, &loaded.run) {
+            output::warn(&format!("pwb control will not reach this run: {error}"));
+        }
         let ticker = (!self.quiet).then(|| progress.start(watch.instructions));
         let (run, profile) = loaded.run();
         drop(ticker);

@@ -4,10 +4,12 @@ use std::time::Instant;
 
 use pwb_arch_mips::{Board, Monitor};
 use pwb_counters::profile::Profile;
+use pwb_counters::regions::Collection;
 use pwb_emu::{Halt, MEMORY_LIMIT, Machine};
 use pwb_linux::{End, Kernel, Outcome};
 use pwb_store::{Input, NewRun, Status};
 
+use super::coverage::Unmet;
 use crate::compile::Built;
 use crate::progress::Progress;
 use crate::{FAILURE, LIMIT_REACHED};
@@ -19,6 +21,7 @@ pub struct Loaded {
     pub machine: Machine,
     pub(super) system: System,
     pub(super) monitor: Option<Monitor>,
+    pub(super) collection: Collection,
     pub run: NewRun,
     pub(super) started: Instant,
     pub(super) built: Option<Built>,
@@ -47,14 +50,22 @@ impl Loaded {
             System::BareMetal(board) => Outcome { end: board.run(&mut self.machine), inputs: Vec::new() },
         };
         self.machine.announce_end(None);
-        let instructions = self.machine.instructions();
+        let (instructions, unmet) = (self.machine.instructions(), Unmet::of(&mut self.machine));
         let mut profile = match self.monitor {
             Some(monitor) => monitor.finish(self.machine),
             None => self.machine.finish(),
         };
         self.built.iter().for_each(|built| built.note_bundled_sources(&mut profile.code));
         let (status, exit_code, message) = match outcome.end {
-            End::Exited(code) => (Status::Exited, code.into(), None),
+            End::Exited(code) => match unmet.complaint(&self.collection, &profile) {
+                None => (Status::Exited, code.into(), None),
+                Some(complaint) if code == 0 => (Status::Failed, FAILURE.into(), Some(complaint)),
+                Some(complaint) => (
+                    Status::Failed,
+                    FAILURE.into(),
+                    Some(format!("{complaint}\nthe program exited with status {code}")),
+                ),
+            },
             End::Signaled { signal, message } => (Status::Signaled, 128 + signal, Some(message)),
             End::Halted { halt, backtrace } => {
                 let (status, exit_code, reason) = explain(halt, instructions);
@@ -76,6 +87,7 @@ pub fn ends_alike(run: &NewRun) -> bool {
 fn explain(halt: Halt, instructions: u64) -> (Status, i32, String) {
     let limit = |what: String| (Status::Limit, LIMIT_REACHED.into(), format!("{what} ended the run"));
     match halt {
+        Halt::Stopped => (Status::Interrupted, 128 + libc::SIGTERM, "stopped by pwb control".into()),
         Halt::Abandoned => (Status::Interrupted, 0, "ended before the program did".into()),
         Halt::InstructionLimit => limit(format!("{INSTRUCTION_LIMIT}, at {instructions},")),
         Halt::Timeout => limit("--timeout".into()),

@@ -1,5 +1,7 @@
 //! Runs one guest from start to end, and describes the run for the database.
 
+mod callgrind;
+mod coverage;
 mod loaded;
 mod world;
 
@@ -17,6 +19,8 @@ use pwb_linux::{Aspect, Kernel};
 use pwb_objects::Program;
 use pwb_store::{NewRun, Param, Status};
 
+use self::callgrind::Callgrind;
+pub use self::callgrind::yes_or_no;
 use self::loaded::System;
 pub use self::loaded::{Loaded, ends_alike};
 use self::world::World;
@@ -48,6 +52,9 @@ pub struct Job {
     /// What the sources compile to, if that has been done.
     #[arg(skip)]
     pub built: Option<Built>,
+
+    #[command(flatten)]
+    pub callgrind: Callgrind,
 
     /// Also estimate the counts as a profiler on the chip does, by rotating events through each TC's two counters
     #[arg(long, help_heading = "Monitor")]
@@ -118,7 +125,12 @@ impl Job {
     }
 
     /// Checks everything and loads the program. It may not write to `protected`.
-    pub fn load(&self, protected: Vec<PathBuf>, watch: Watch, notify: Box<dyn FnMut(&str)>) -> anyhow::Result<Loaded> {
+    pub fn load(
+        &self,
+        protected: Vec<PathBuf>,
+        watch: Watch,
+        mut notify: Box<dyn FnMut(&str)>,
+    ) -> anyhow::Result<Loaded> {
         let built = self.build()?;
         let (started, mut run) = (Instant::now(), self.describe());
         let program = match &built {
@@ -132,8 +144,14 @@ impl Job {
             files.for_each(|file| observations.note(Aspect::Content, file));
         }
         let (isa, is_bare_metal) = (elf.isa, Board::suits(&elf));
-        let chip = self.chip.chip_for(&program, isa)?;
-        for (key, value) in self.parameters(&chip).into_iter().chain(built.iter().flat_map(Built::params)) {
+        let (mut chip, collection) = (self.chip.chip_for(&program, isa)?, self.callgrind.collection()?);
+        self.callgrind.apply(&mut chip.settings, &mut notify)?;
+        for (key, value) in self
+            .parameters(&chip)
+            .into_iter()
+            .chain(coverage::parameters(&collection))
+            .chain(built.iter().flat_map(Built::params))
+        {
             let is_free = run.params.iter().all(|(tag, _)| *tag != key);
             anyhow::ensure!(is_free, "--tag {key} would hide the run's own {key}; choose another key");
             run.params.push((key, value));
@@ -146,6 +164,7 @@ impl Job {
             max_instructions: self.max_instructions,
             timeout: self.timeout,
             debug_roots: [symbol_files, vec![self.world.library_root(isa), "/".into()]].concat(),
+            collection: collection.clone(),
             pacing,
             watch,
         };
@@ -177,7 +196,7 @@ impl Job {
             System::Linux(kernel.into())
         };
         let run = NewRun { arch: chip.name, isa: Some(isa), program_hash: Some(hash.to_string()), ..run };
-        Ok(Loaded { machine, system, monitor, run, started, built })
+        Ok(Loaded { machine, system, monitor, collection, run, started, built })
     }
 
     fn attach_monitor(&self, machine: &mut Machine, chip: &Chip) -> anyhow::Result<Monitor> {

@@ -96,7 +96,7 @@ const RUNS: &str = "
     SELECT id, name, program, args, arch, status, exit_code, message, started,
         strftime('%Y-%m-%d %H:%M', started, 'localtime'), wall_seconds, truncated,
         (SELECT total FROM raw_events e WHERE e.run_id = runs.id AND e.name = 'instructions'),
-        (SELECT total FROM raw_events e WHERE e.run_id = runs.id AND e.name = 'cycles'), isa, intervals_truncated
+        (SELECT total FROM raw_events e WHERE e.run_id = runs.id AND e.name = 'cycles'), isa, intervals_truncated, shares_sites
     FROM runs";
 
 /// The two lists of each row `x`.
@@ -273,6 +273,7 @@ fn run_of(row: &Row<'_>) -> rusqlite::Result<Run> {
         started_local: row.get(9)?,
         wall_seconds: row.get(10)?,
         truncated: row.get(11)?,
+        shares_sites: row.get("shares_sites")?,
         instructions: row.get(12)?,
         cycles: row.get(13)?,
         isa: Isa::ALL.into_iter().find(|known| Some(known.to_string()) == isa),

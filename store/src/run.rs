@@ -79,6 +79,8 @@ pub struct Run {
     pub wall_seconds: f64,
     /// A call tree reached its limit, so inclusive costs may be too low.
     pub truncated: bool,
+    /// See [`Scope::shares_sites`](pwb_counters::profile::Scope::shares_sites).
+    pub shares_sites: bool,
     /// There were too many intervals, and the later ones are missing.
     pub intervals_truncated: bool,
     /// The total of `instructions`, if it was counted.

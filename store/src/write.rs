@@ -63,6 +63,7 @@ fn insert_run(connection: &Connection, run: &NewRun, profile: &Profile) -> Resul
         run.wall_time.as_secs_f64(),
         run.model_version,
         profile.scopes.iter().any(|scope| scope.truncated),
+        profile.scopes.iter().any(|scope| scope.shares_sites),
         profile.intervals_truncated,
         run.program_hash,
     ];

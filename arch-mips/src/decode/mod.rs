@@ -10,8 +10,8 @@ use capstone::arch::mips::ArchMode;
 use capstone::arch::{BuildsCapstone, BuildsCapstoneEndian};
 use capstone::{Capstone, Endian};
 use pwb_counters::trace::{OperandKind, Step};
-use pwb_emu::Fault;
-use pwb_emu::arch::{Decoded, Decoder, Recorded, Source};
+use pwb_emu::arch::{ClientRequest, Decoded, Decoder, Recorded, Source};
+use pwb_emu::{Fault, Register};
 pub use pwb_objects::MipsWord as Word;
 
 pub use self::op::{Class, Op, Reg};
@@ -85,6 +85,10 @@ impl MipsDecoder {
     }
 }
 
+/// A client request is four shifts of $0, and then `or $13, $13, $13`.
+const REQUEST_PREAMBLE: [u32; 4] = [0x342, 0x742, 0xc2, 0x4c2];
+const REQUEST_MARKER: u32 = 0x01ad_6825;
+
 impl Decoder for MipsDecoder {
     fn decode(&self, bytes: &[u8], compressed: bool) -> Decoded {
         let size = if compressed { mips16::size(self.half(bytes, 0)) } else { 4 };
@@ -93,7 +97,7 @@ impl Decoder for MipsDecoder {
         Decoded {
             size: Some(size),
             branch: op.branch,
-            traps: false,
+            traps: !compressed && self.word(bytes).0 == REQUEST_MARKER,
             synchronises: is_linked_load || op.class == Class::Sync,
         }
     }
@@ -121,6 +125,15 @@ impl Decoder for MipsDecoder {
             _ => return,
         };
         *operands = vec![Recorded { kind, size, source: Source::Register(word.rs() as u8, word.immediate()) }];
+    }
+
+    fn client_request(&self, step: &Step) -> Option<ClientRequest> {
+        let bytes = if self.big_endian { u32::to_be_bytes } else { u32::to_le_bytes };
+        (!step.compressed && *step.bytes == bytes(REQUEST_MARKER)).then(|| ClientRequest {
+            preamble: REQUEST_PREAMBLE.map(bytes).concat(),
+            pointer: Register::General(12),
+            result: Register::General(11),
+        })
     }
 
     fn disassemble(&self, bytes: &[u8], address: u64, compressed: bool) -> String {

@@ -4,18 +4,22 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::mpsc::Receiver;
 
-use pwb_counters::books::{Books, Formula};
+use pwb_counters::books::{Books, Formula, Standing};
 use pwb_counters::call_stack::Link;
 use pwb_counters::profile::Profile;
 use pwb_counters::reader::{Linked, Record, Visitor, read_records, with_host_features};
+use pwb_counters::regions::Collection;
 use pwb_counters::stamp::Stamp;
 use pwb_counters::tally::Tally;
 use pwb_counters::trace::{Chunk, Path};
+use pwb_counters::usage::{self, Usage};
 use pwb_counters::{Event, InstructionId, Model, PathId, ThreadId};
 
 use super::fixed;
 use super::lanes::{FIXED_WORDS, HOT_WORDS, Lane, WORDS};
+use super::memory::Memory;
 use crate::decode::MipsDecoder;
+use crate::segments::is_uncached;
 
 /// A count in one lane of one instruction.
 pub type Charge = (InstructionId, Lane, u64);
@@ -61,8 +65,6 @@ impl Linked for Variant {
 pub struct Ledger {
     variants: Vec<Variant>,
     accounts: Accounts,
-    /// By [`PathId`], with what each always counts once it has run.
-    paths: Vec<(Path, Option<Tally<FIXED_WORDS>>)>,
     decoder: MipsDecoder,
     simulator: Receiver<NewVariants>,
 }
@@ -70,26 +72,41 @@ pub struct Ledger {
 /// What the loop changes.
 struct Accounts {
     books: Books<WORDS>,
+    /// By [`PathId`], with what each always counts once it has run.
+    paths: Vec<(Path, Option<Tally<FIXED_WORDS>>)>,
+    /// Follows the use of lines in caches of its own, which are like the simulator's.
+    usage: Option<Box<Usage>>,
     charges: Vec<Charge>,
     /// The variants that have run since the last settlement.
     unsettled: Vec<PathId>,
 }
 
 impl Ledger {
-    pub fn new(formulas: Vec<Formula>, decoder: MipsDecoder, simulator: Receiver<NewVariants>) -> Self {
-        let accounts = Accounts { books: Books::new(formulas), charges: Vec::new(), unsettled: Vec::new() };
-        Self { variants: Vec::new(), accounts, paths: Vec::new(), decoder, simulator }
+    /// The lane after the simulator's.
+    pub const FIRST_USAGE_LANE: usize = Tally::<WORDS>::LANES;
+
+    pub fn new(
+        mut formulas: Vec<Formula>,
+        usage: Option<Usage>,
+        decoder: MipsDecoder,
+        simulator: Receiver<NewVariants>,
+    ) -> Self {
+        formulas.extend(usage.iter().flat_map(Usage::formulas));
+        let books = Books::new(formulas, Self::FIRST_USAGE_LANE + usage::LANES);
+        let (paths, charges, unsettled) = Default::default();
+        let accounts = Accounts { books, paths, usage: usage.map(Box::new), charges, unsettled };
+        Self { variants: Vec::new(), accounts, decoder, simulator }
     }
 
     fn add_variants(&mut self, mut new: NewVariants) {
         if new.replace_all {
-            self.settle();
+            self.accounts.settle(&self.variants);
             self.variants.clear();
             self.accounts.charges.clear();
         }
         let (base, mut start) = (self.accounts.charges.len(), 0);
         for &(id, end) in &new.ends {
-            let (path, fixed) = &mut self.paths[id.index()];
+            let (path, fixed) = &mut self.accounts.paths[id.index()];
             let fixed = fixed.get_or_insert_with(|| {
                 let mut tally = Tally::default();
                 fixed::count(self.decoder, path, |_, lane| tally.add(lane as usize, 1));
@@ -106,7 +123,7 @@ impl Ledger {
                 }
             }
             let [first, first_untallied, last] = [start, tallied, end].map(|index| (base + index) as u32);
-            let (link, runs) = (Link::new(path), Cell::new(0));
+            let (link, runs) = (self.accounts.books.link(path), Cell::new(0));
             self.variants.push(Variant { tally, link, runs, path: id, charges: first..last, first_untallied });
             start = end;
         }
@@ -121,17 +138,9 @@ impl Ledger {
         )
     }
 
-    /// Hands the variants' counts to the current thread's instructions.
-    fn settle(&mut self) {
-        let Accounts { books, charges, unsettled } = &mut self.accounts;
-        for id in unsettled.drain(..) {
-            let variant = &self.variants[id.index()];
-            let runs = variant.runs.take();
-            books.settle_runs(variant.path, runs, &variant.tally.first::<FIXED_WORDS>());
-            for &(instruction, lane, count) in &charges[variant.charges.start as usize..variant.charges.end as usize] {
-                books.settle(instruction, lane as usize, runs * count);
-            }
-        }
+    fn books(&mut self) -> &mut Books<WORDS> {
+        self.accounts.settle(&self.variants);
+        &mut self.accounts.books
     }
 }
 
@@ -141,8 +150,25 @@ impl Visitor<Variant, WORDS> for Accounts {
         &mut self.books
     }
 
+    #[inline(never)]
+    fn settle(&mut self, variants: &[Variant]) {
+        let Self { books, charges, unsettled, .. } = self;
+        for id in unsettled.drain(..) {
+            let variant = &variants[id.index()];
+            let runs = variant.runs.take();
+            books.settle_runs(variant.path, runs, &variant.tally.first::<FIXED_WORDS>());
+            for &(instruction, lane, count) in &charges[variant.charges.start as usize..variant.charges.end as usize] {
+                books.settle(instruction, lane as usize, runs * count);
+            }
+        }
+        books.balance();
+    }
+
     #[inline(always)]
     fn visit(&mut self, variant: &Variant, record: Record) {
+        if self.usage.is_some() {
+            self.track_use(variant.path, record);
+        }
         if variant.runs.replace(variant.runs.get() + 1) == 0 {
             self.note_unsettled(record.path());
         }
@@ -161,6 +187,19 @@ impl Accounts {
     fn note_unsettled(&mut self, variant: PathId) {
         self.unsettled.push(variant);
     }
+
+    #[cold]
+    #[inline(never)]
+    fn track_use(&mut self, path: PathId, record: Record) {
+        let (path, offset) = (&self.paths[path.index()].0, Memory::offset_for(self.books.process()));
+        let locate = |address| (!is_uncached(address)).then_some(address + offset);
+        let usage = self.usage.as_mut().expect("use is tracked");
+        usage.run((path, record.words()), &mut self.books, locate, |_, _, _, _| ());
+    }
+
+    fn empty_caches(&mut self) {
+        self.usage.iter_mut().for_each(|usage| usage.empty(&mut self.books));
+    }
 }
 
 impl Model for Ledger {
@@ -168,13 +207,20 @@ impl Model for Ledger {
         self.accounts.books.events()
     }
 
+    fn collect(&mut self, collection: Collection) {
+        self.accounts.books.collect(collection);
+    }
+
     fn consume(&mut self, chunk: &mut Chunk) {
-        self.paths.extend(chunk.paths.drain(..).map(|path| (path, None)));
+        self.accounts.paths.extend(chunk.paths.drain(..).map(|path| (path, None)));
         self.add_variants(self.simulator.try_recv().expect("the simulator has seen the chunk"));
         let mut words = self.read_records(chunk.words());
-        for &notice in &chunk.notices {
-            if notice.needs_settlement() {
-                self.settle();
+        for notice in &chunk.notices {
+            if notice.empties_caches() {
+                self.accounts.empty_caches();
+            }
+            if self.accounts.books.needs_settlement(notice) {
+                self.accounts.settle(&self.variants);
             }
             self.accounts.books.notice(notice);
             words = self.read_records(&words[1..]);
@@ -182,17 +228,21 @@ impl Model for Ledger {
     }
 
     fn count(&mut self, event: usize, thread: Option<ThreadId>) -> u64 {
-        self.settle();
-        self.accounts.books.count(event, thread)
+        self.books().count(event, thread)
     }
 
     fn count_on(&mut self, event: usize, context: usize) -> u64 {
-        self.settle();
-        self.accounts.books.count_on(event, context)
+        self.books().count_on(event, context)
+    }
+
+    fn standing(&mut self, thread: ThreadId) -> Standing {
+        self.books().standing(thread)
     }
 
     fn call_sites(&self, thread: ThreadId, unread: &[(PathId, u64)]) -> Vec<InstructionId> {
-        self.accounts.books.call_sites(thread, unread.iter().map(|&(id, word)| (&self.paths[id.index()].0, word)))
+        self.accounts
+            .books
+            .call_sites(thread, unread.iter().map(|&(id, word)| (&self.accounts.paths[id.index()].0, word)))
     }
 
     fn take_stamps(&mut self) -> Vec<Stamp> {
@@ -200,10 +250,12 @@ impl Model for Ledger {
     }
 
     fn finish(mut self: Box<Self>) -> Profile {
-        self.settle();
-        let count = |id: PathId, add: &mut dyn FnMut(InstructionId, usize)| {
-            fixed::count(self.decoder, &self.paths[id.index()].0, |instruction, lane| add(instruction, lane as usize));
-        };
-        self.accounts.books.close(count)
+        self.accounts.empty_caches();
+        self.accounts.settle(&self.variants);
+        let (Accounts { books, paths, .. }, decoder) = (self.accounts, self.decoder);
+        books.close(
+            |id| &paths[id.index()].0,
+            |path, add| fixed::count(decoder, path, |at, lane| add(at, lane as usize)),
+        )
     }
 }

@@ -84,6 +84,12 @@ impl Memory {
         })
     }
 
+    pub fn empty_caches(&mut self) {
+        self.icache.empty();
+        self.dcache.empty();
+        self.l2.iter_mut().for_each(Cache::empty);
+    }
+
     fn has_micro_dtlb(&self) -> bool {
         self.main_tlb.is_some()
     }

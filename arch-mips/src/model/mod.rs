@@ -28,6 +28,7 @@ mod variants;
 use std::sync::mpsc::channel;
 
 use pwb_counters::settings::{SettingError, Settings};
+use pwb_counters::usage::Usage;
 
 pub use self::interleave::MOST_CONTEXTS;
 pub use self::ledger::Ledger;
@@ -40,5 +41,6 @@ use crate::decode::MipsDecoder;
 pub fn build(settings: &Settings, decoder: MipsDecoder) -> Result<(MipsSimulator, Ledger), SettingError> {
     let (sender, receiver) = channel();
     let formulas = lanes::formulas(settings.number("l2.size") > 0, settings.number("dtlb.entries") > 0);
-    Ok((MipsSimulator::new(settings, decoder, sender)?, Ledger::new(formulas, decoder, receiver)))
+    let usage = Usage::new(settings, Ledger::FIRST_USAGE_LANE)?;
+    Ok((MipsSimulator::new(settings, decoder, sender)?, Ledger::new(formulas, usage, decoder, receiver)))
 }

@@ -159,14 +159,15 @@ impl Simulator for MipsSimulator {
     fn simulate(&mut self, chunk: &mut Chunk) {
         self.prepare(&chunk.paths);
         let mut words = self.rewrite(&mut chunk.buffer[..chunk.len]);
-        for &notice in &chunk.notices {
-            match notice {
+        for notice in &chunk.notices {
+            match *notice {
                 Notice::Spawn { pid, .. } => self.offsets.push(Memory::offset_for(pid)),
                 Notice::Switch { thread, context } => {
                     (self.running, self.core.lookup.offset) = (context, self.offsets[thread.index()]);
                 }
                 Notice::Group { context, group } => self.contexts.manager.set_group(context, group),
                 Notice::Policy(policy) => self.contexts.manager.policy = policy,
+                _ if notice.empties_caches() => self.core.lookup.memory.empty_caches(),
                 _ => {}
             }
             words = self.rewrite(&mut words[1..]);

@@ -2,59 +2,66 @@
 //! instruction, and a fixed penalty for each miss and each wrong prediction.
 
 mod hierarchy;
+mod lanes;
 mod predictor;
+mod prefetcher;
 
 use std::cell::Cell;
 
-use self::hierarchy::Hierarchy;
+use self::hierarchy::{Hierarchy, WROTE_BACK};
+use self::lanes::{Lane, fixed_counts, formulas};
 use self::predictor::Predictor;
-use crate::books::{Books, Formula};
+use crate::books::{Books, Standing};
 use crate::call_stack::Link;
 use crate::front::{CodeLines, Time};
 use crate::profile::Profile;
 use crate::reader::{Linked, Record, Visitor, read_records, with_host_features};
+use crate::regions::Collection;
 use crate::settings::{Domain, Setting, SettingError, Settings};
 use crate::stamp::Stamp;
 use crate::tally::Tally;
-use crate::trace::{Chunk, OperandKind, Path, Transfer};
-use crate::{Accuracy, Event, InstructionId, Model, PathId, ThreadId, event};
+use crate::trace::{Chunk, OperandKind, Path};
+use crate::usage::{self, Usage};
+use crate::{Event, InstructionId, Model, PathId, ThreadId};
 
-/// What the model counts. The lanes that change with nearly every block come first.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Lane {
-    Instructions,
-    Loads,
-    Stores,
-    Branches,
-    BranchMisses,
-    IndirectBranches,
-    IndirectMisses,
-    OtherBranches,
-    FetchMisses,
-    LoadMisses,
-    StoreMisses,
-    L2FetchMisses,
-    L2LoadMisses,
-    L2StoreMisses,
-}
-
-const OTHER_BRANCHES: Event = Event {
-    name: "other_branches",
-    callgrind: None,
-    accuracy: Accuracy::Exact,
-    meaning: "Returns, and jumps and calls that have a fixed target and no condition.",
-};
+/// The key of the switch for the caches. Without them, the trace need not hold addresses.
+pub const CACHES: &str = "cache.simulate";
+/// The key of the switch for the branch predictors.
+pub const BRANCHES: &str = "branch.simulate";
+/// The key of the switch for counting write-backs.
+pub const WRITEBACKS: &str = "l2.writebacks";
+/// The key of the switch for the prefetcher.
+pub const PREFETCH: &str = "l2.prefetch";
 
 const WORDS: usize = 4;
 const HOT_WORDS: usize = 2;
+
+/// How the caches are simulated. The loop is compiled once for each.
+type Caches = u8;
+const NO_CACHES: Caches = 0;
+const PLAIN: Caches = 1;
+const WRITING_THROUGH: Caches = 2;
+const TRACKING_USE: Caches = 3;
 
 /// An access of a path.
 struct Access {
     /// In each level, since the last settlement.
     misses: [Cell<u64>; 2],
+    instruction: InstructionId,
     /// See [`Hierarchy::limit`].
     limit: u8,
-    lanes: [Lane; 2],
+    kind: OperandKind,
+    is_written_through: bool,
+}
+
+/// What has to be predicted at the end of a path.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Prediction {
+    NotTaken,
+    Taken,
+    Target,
+    Twice,
+    None,
 }
 
 /// All that the loop needs to know of a path, worked out once.
@@ -67,9 +74,7 @@ struct Prepared {
     lines: CodeLines,
     accesses: Box<[Access]>,
     site_address: u16,
-    /// Whether its branch was taken, if it has one condition.
-    decision: Option<bool>,
-    tests_twice: bool,
+    prediction: Prediction,
 }
 
 impl Linked for Prepared {
@@ -83,6 +88,8 @@ impl Linked for Prepared {
 struct State {
     books: Books<WORDS>,
     hierarchy: Hierarchy,
+    /// Takes the place of the hierarchy.
+    usage: Option<Usage>,
     predictor: Predictor,
     time: Time,
     /// By [`PathId`].
@@ -96,45 +103,74 @@ pub struct SimpleModel {
     /// By [`PathId`].
     prepared: Vec<Prepared>,
     state: State,
+    caches: Caches,
+    predicts: bool,
 }
 
 impl SimpleModel {
     /// The settings that it reads besides those of the caches.
-    pub fn settings() -> [Setting; 3] {
+    pub fn settings() -> [Setting; 8] {
         const CYCLES: Domain = Domain::Number(0, 10_000);
         [
             Setting::new("l2.latency", "10", CYCLES, "Cycles that the second level adds to a miss"),
             Setting::new("memory.latency", "100", CYCLES, "Cycles that memory adds to a miss"),
             Setting::new("branch.penalty", "10", CYCLES, "Cycles lost to a wrong prediction"),
+            Setting::switch(BRANCHES, true, "Count branches, and simulate their prediction"),
+            Setting::switch(CACHES, true, "Count loads and stores, and simulate the caches"),
+            usage::setting(),
+            Setting::switch(WRITEBACKS, false, "Write through to the second level, and count its write-backs"),
+            Setting::switch(PREFETCH, false, "Prefetch runs of lines into the second level"),
         ]
     }
 
-    /// Fails if a cache's geometry is impossible.
+    /// Fails if a cache's geometry is impossible, or the switches do not go together.
     pub fn new(settings: &Settings) -> Result<Self, SettingError> {
-        let hierarchy = Hierarchy::new(settings)?;
+        let caches = Self::caches(settings)?;
+        let usage = Usage::new(settings, Lane::Usage as usize)?;
+        let formulas = formulas(settings).into_iter().chain(usage.iter().flat_map(Usage::formulas));
         let state = State {
-            books: Books::new(formulas(settings, hierarchy.has_l2())),
-            hierarchy,
+            books: Books::new(formulas.collect(), Lane::Usage as usize + usage::LANES),
+            hierarchy: Hierarchy::new(settings)?,
+            usage,
             predictor: Predictor::new(),
             time: Time::default(),
             paths: Vec::new(),
             unsettled: Vec::new(),
         };
-        Ok(Self { prepared: Vec::new(), state })
+        Ok(Self { prepared: Vec::new(), state, caches, predicts: settings.is_on(BRANCHES) })
+    }
+
+    fn caches(settings: &Settings) -> Result<Caches, SettingError> {
+        let on: Vec<_> = [usage::SETTING, WRITEBACKS, PREFETCH].into_iter().filter(|key| settings.is_on(key)).collect();
+        match on[..] {
+            [] if !settings.is_on(CACHES) => Ok(NO_CACHES),
+            [key, ..] if !settings.is_on(CACHES) => Err(SettingError::Impossible(format!("{key} needs {CACHES}"))),
+            [usage::SETTING] => Ok(TRACKING_USE),
+            [usage::SETTING, key, ..] => Err(SettingError::Impossible(format!("{} rules out {key}", usage::SETTING))),
+            [WRITEBACKS, ..] => Ok(WRITING_THROUGH),
+            _ => Ok(PLAIN),
+        }
     }
 
     fn prepare(&mut self, path: Path) {
-        let (link, hierarchy) = (Link::new(&path), &self.state.hierarchy);
+        let (link, hierarchy) = (self.state.books.link(&path), &self.state.hierarchy);
         let mut fixed = Tally::default();
         fixed_counts(&path, |_, lane| fixed.add(lane as usize, 1));
         let accesses = path.operands().iter().map(|operand| Access {
             misses: Default::default(),
+            instruction: path.block.steps[usize::from(operand.step)].id,
             limit: hierarchy.limit(operand.size),
-            lanes: match operand.kind {
-                OperandKind::Store => [Lane::StoreMisses, Lane::L2StoreMisses],
-                _ => [Lane::LoadMisses, Lane::L2LoadMisses],
-            },
+            kind: operand.kind,
+            is_written_through: self.caches == WRITING_THROUGH && operand.kind == OperandKind::Store,
         });
+        let prediction = match path.exit.decisions {
+            _ if !self.predicts => Prediction::None,
+            [] if link.transfer.is_indirect() => Prediction::Target,
+            [] => Prediction::None,
+            [false] => Prediction::NotTaken,
+            [true] => Prediction::Taken,
+            _ => Prediction::Twice,
+        };
         self.prepared.push(Prepared {
             runs: Cell::new(0),
             mispredictions: Cell::new(0),
@@ -144,18 +180,27 @@ impl SimpleModel {
             link,
             accesses: accesses.collect(),
             site_address: path.block.exit_site.address as u16,
-            decision: path.exit.decisions.first().copied().filter(|_| path.exit.decisions.len() == 1),
-            tests_twice: path.exit.decisions.len() > 1,
+            prediction,
         });
         self.state.paths.push(path);
     }
 
     /// Reads records up to the end or the next notice, and returns the rest.
     fn read_records<'a>(&mut self, words: &'a [u64]) -> &'a [u64] {
+        match self.caches {
+            NO_CACHES => self.read_with::<NO_CACHES>(words),
+            PLAIN => self.read_with::<PLAIN>(words),
+            WRITING_THROUGH => self.read_with::<WRITING_THROUGH>(words),
+            _ => self.read_with::<TRACKING_USE>(words),
+        }
+    }
+
+    fn read_with<'a, const MODE: Caches>(&mut self, words: &'a [u64]) -> &'a [u64] {
         with_host_features(
             #[inline(always)]
             || {
-                let mut running = Loop { time: self.state.time, state: &mut self.state, pending: Tally::default() };
+                let (time, pending) = (self.state.time, Tally::default());
+                let mut running = Loop::<MODE> { time, state: &mut self.state, pending };
                 let rest = read_records(words, &self.prepared, &mut running);
                 self.state.time = running.time;
                 rest
@@ -163,40 +208,35 @@ impl SimpleModel {
         )
     }
 
-    /// Hands the paths' counts to the current thread's instructions.
-    fn settle(&mut self) {
-        let State { books, unsettled, paths, .. } = &mut self.state;
-        for id in unsettled.drain(..) {
-            let (path, prepared) = (&paths[id.index()], &self.prepared[id.index()]);
-            books.settle_runs(id, prepared.runs.take(), &prepared.fixed);
-            let mut settle = |instruction, lane: Lane, count: &Cell<u64>| {
-                if count.get() > 0 {
-                    books.settle(instruction, lane as usize, count.take());
-                }
-            };
-            let lane = if prepared.link.transfer.is_indirect() { Lane::IndirectMisses } else { Lane::BranchMisses };
-            settle(prepared.link.site, lane, &prepared.mispredictions);
-            for (access, operand) in prepared.accesses.iter().zip(path.operands()) {
-                let instruction = path.block.steps[usize::from(operand.step)].id;
-                access.lanes.iter().zip(&access.misses).for_each(|(&lane, count)| settle(instruction, lane, count));
-            }
-        }
+    fn books(&mut self) -> &mut Books<WORDS> {
+        self.state.settle(&self.prepared);
+        &mut self.state.books
+    }
+
+    fn empty_caches(&mut self) {
+        self.state.hierarchy.empty();
+        self.state.usage.iter_mut().for_each(|usage| usage.empty(&mut self.state.books));
     }
 }
 
 /// The state while records are read.
-struct Loop<'a> {
+struct Loop<'a, const MODE: Caches> {
     state: &'a mut State,
     time: Time,
     /// What has yet to be added to the current context.
     pending: Tally<HOT_WORDS>,
 }
 
-impl Visitor<Prepared, WORDS> for Loop<'_> {
+impl<const MODE: Caches> Visitor<Prepared, WORDS> for Loop<'_, MODE> {
     #[inline(always)]
     fn books(&mut self) -> &mut Books<WORDS> {
         self.state.books.add_to_context(&std::mem::take(&mut self.pending));
         &mut self.state.books
+    }
+
+    #[inline(always)]
+    fn settle(&mut self, paths: &[Prepared]) {
+        self.state.settle(paths);
     }
 
     #[inline(always)]
@@ -205,17 +245,10 @@ impl Visitor<Prepared, WORDS> for Loop<'_> {
         if path.runs.replace(path.runs.get() + 1) == 0 {
             state.note_unsettled(record.path());
         }
-        let mut time = self.time.tick();
-        if path.lines.read_quickly(&mut state.hierarchy.icache, 0, time) {
-            // SAFETY: there is an access for each operand.
-            for (access, &address) in path.accesses.iter().zip(unsafe { record.operands(path.accesses.len()) }) {
-                if !state.hierarchy.dcache.read_quickly(address, access.limit.into(), time) {
-                    state.access(access, address, time);
-                }
-                time = time.at(2);
-            }
-        } else {
-            state.fetch_and_access(path, record, time.at(CodeLines::STEPS));
+        if MODE == TRACKING_USE {
+            state.track_use(record);
+        } else if MODE != NO_CACHES {
+            state.use_caches::<MODE>(path, record, self.time.tick());
         }
 
         let (predictor, site) = (&mut state.predictor, path.site_address);
@@ -223,11 +256,11 @@ impl Visitor<Prepared, WORDS> for Loop<'_> {
             self.pending.add(lane as usize, count);
             path.mispredictions.set(path.mispredictions.get() + count);
         };
-        if let Some(taken) = path.decision {
-            mispredicted(Lane::BranchMisses, predictor.miss_conditional(site, taken));
-        } else if path.link.transfer.is_indirect() {
+        if path.prediction <= Prediction::Taken {
+            mispredicted(Lane::BranchMisses, predictor.miss_conditional(site, path.prediction == Prediction::Taken));
+        } else if path.prediction == Prediction::Target {
             mispredicted(Lane::IndirectMisses, predictor.miss_indirect(site, record.target()));
-        } else if path.tests_twice {
+        } else if path.prediction == Prediction::Twice {
             let decisions = state.paths[record.path().index()].exit.decisions;
             mispredicted(Lane::BranchMisses, predictor.miss_each(site, decisions));
         }
@@ -242,24 +275,37 @@ impl State {
         self.unsettled.push(id);
     }
 
+    #[inline(always)]
+    fn use_caches<const MODE: Caches>(&mut self, path: &Prepared, record: Record, mut time: Time) {
+        if !path.lines.read_quickly(&mut self.hierarchy.icache, 0, time) {
+            return self.fetch_and_access(path, record, time.at(CodeLines::STEPS));
+        }
+        // SAFETY: there is an access for each operand.
+        for (access, &address) in path.accesses.iter().zip(unsafe { record.operands(path.accesses.len()) }) {
+            let must_go_on = MODE == WRITING_THROUGH && access.is_written_through;
+            if must_go_on || !self.hierarchy.dcache.read_quickly(address, access.limit.into(), time) {
+                self.access(access, address, time);
+            }
+            time = time.at(2);
+        }
+    }
+
     /// Goes through a path one instruction at a time, since fetches and data meet in the second-level cache.
     #[cold]
     #[inline(never)]
     fn fetch_and_access(&mut self, prepared: &Prepared, record: Record, time: Time) {
-        let (id, words, mut next) = (record.path(), record.words(), 0);
-        for index in 0..self.paths[id.index()].step_count {
-            let step = &self.paths[id.index()].block.steps[index];
+        let id = record.path().index();
+        let mut accesses = prepared.accesses.iter().zip(record.words()).enumerate().peekable();
+        for index in 0..self.paths[id].step_count {
+            let step = self.paths[id].block.steps[index];
             let levels = self.hierarchy.fetch(step.address, step.end() - 1, time.at(2 * index));
-            for &lane in &[Lane::FetchMisses, Lane::L2FetchMisses][..levels] {
-                self.books.charge(step.id, lane as usize, 1);
-            }
-            while self.paths[id.index()].operands().get(next).is_some_and(|operand| usize::from(operand.step) == index)
-            {
-                let (access, address, time) = (&prepared.accesses[next], words[next], time.at(2 * next));
-                if !self.hierarchy.dcache.read_quickly(address, access.limit.into(), time) {
+            charge_misses(&mut self.books, step.id, None, levels);
+            while let Some((nth, (access, &address))) = accesses.next_if(|(_, (it, _))| it.instruction == step.id) {
+                let time = time.at(2 * nth);
+                if access.is_written_through || !self.hierarchy.dcache.read_quickly(address, access.limit.into(), time)
+                {
                     self.access(access, address, time);
                 }
-                next += 1;
             }
         }
     }
@@ -267,62 +313,49 @@ impl State {
     #[cold]
     #[inline(never)]
     fn access(&mut self, access: &Access, address: u64, time: Time) {
-        let levels = self.hierarchy.access(address, access.limit, time);
-        for (level, (lane, misses)) in access.lanes.iter().zip(&access.misses).enumerate() {
+        let levels = self.hierarchy.access(address, access.limit, access.is_written_through, time);
+        let lanes = Lane::of_misses(Some(access.kind));
+        for (level, (lane, misses)) in lanes.iter().zip(&access.misses).enumerate() {
             let missed = u64::from(level < levels);
             misses.set(misses.get() + missed);
             self.books.add_to_context_lane(*lane as usize, missed);
         }
+        if levels == WROTE_BACK {
+            self.books.charge(access.instruction, lanes[WROTE_BACK - 1] as usize, 1);
+        }
+    }
+
+    fn track_use(&mut self, record: Record) {
+        let (usage, path) = (self.usage.as_mut().expect("use is tracked"), &self.paths[record.path().index()]);
+        usage.run((path, record.words()), &mut self.books, Some, charge_misses);
+    }
+
+    /// Hands the paths' counts to the current thread's instructions.
+    #[inline(never)]
+    fn settle(&mut self, prepared: &[Prepared]) {
+        let books = &mut self.books;
+        for id in self.unsettled.drain(..) {
+            let prepared = &prepared[id.index()];
+            books.settle_runs(id, prepared.runs.take(), &prepared.fixed);
+            let mut settle = |instruction, lane: Lane, count: &Cell<u64>| {
+                if count.get() > 0 {
+                    books.settle(instruction, lane as usize, count.take());
+                }
+            };
+            let lane = if prepared.link.transfer.is_indirect() { Lane::IndirectMisses } else { Lane::BranchMisses };
+            settle(prepared.link.site, lane, &prepared.mispredictions);
+            for access in &prepared.accesses {
+                let lanes = Lane::of_misses(Some(access.kind)).into_iter();
+                lanes.zip(&access.misses).for_each(|(lane, count)| settle(access.instruction, lane, count));
+            }
+        }
+        books.balance();
     }
 }
 
-/// Lists what each run of a path adds, whatever the state of the caches and predictors.
-fn fixed_counts(path: &Path, mut add: impl FnMut(InstructionId, Lane)) {
-    for step in path.steps() {
-        add(step.id, Lane::Instructions);
-    }
-    for operand in path.operands() {
-        let lane = if operand.kind == OperandKind::Load { Lane::Loads } else { Lane::Stores };
-        add(path.block.steps[usize::from(operand.step)].id, lane);
-    }
-    if path.exit.transfer.is_indirect() {
-        add(path.block.exit_site.id, Lane::IndirectBranches);
-    } else if path.exit.transfer != Transfer::Next && path.exit.decisions.is_empty() {
-        add(path.block.exit_site.id, Lane::OtherBranches);
-    }
-    path.exit.decisions.iter().for_each(|_| add(path.block.exit_site.id, Lane::Branches));
-}
-
-/// The events, with `cycles` first.
-fn formulas(settings: &Settings, has_l2: bool) -> Vec<Formula> {
-    let [l2, memory, branch] = ["l2.latency", "memory.latency", "branch.penalty"].map(|key| settings.number(key));
-    let first_level = if has_l2 { l2 } else { memory };
-    let (issue, mispredict) = (event::CYCLES_ISSUE, event::CYCLES_MISPREDICT);
-    let (icache, dcache) = (event::CYCLES_ICACHE, event::CYCLES_DCACHE);
-    let lanes = [
-        (Lane::Instructions, event::INSTRUCTIONS, Some((issue, 1))),
-        (Lane::Loads, event::LOADS, None),
-        (Lane::Stores, event::STORES, None),
-        (Lane::Branches, event::BRANCHES, None),
-        (Lane::BranchMisses, event::BRANCH_MISSES, Some((mispredict, branch))),
-        (Lane::IndirectBranches, event::INDIRECT_BRANCHES, None),
-        (Lane::IndirectMisses, event::INDIRECT_MISSES, Some((mispredict, branch))),
-        (Lane::OtherBranches, OTHER_BRANCHES, None),
-        (Lane::FetchMisses, event::ICACHE_MISSES, Some((icache, first_level))),
-        (Lane::LoadMisses, event::DCACHE_LOAD_MISSES, Some((dcache, first_level))),
-        (Lane::StoreMisses, event::DCACHE_STORE_MISSES, Some((dcache, first_level))),
-        (Lane::L2FetchMisses, event::L2_FETCH_MISSES, Some((icache, memory))),
-        (Lane::L2LoadMisses, event::L2_LOAD_MISSES, Some((dcache, memory))),
-        (Lane::L2StoreMisses, event::L2_STORE_MISSES, Some((dcache, memory))),
-    ];
-    let lanes = &lanes[..if has_l2 { lanes.len() } else { Lane::L2FetchMisses as usize }];
-    let cycles = |event| {
-        let costs = lanes.iter().filter_map(|&(lane, _, cost)| Some((lane, cost?)));
-        let costs = costs.filter(|(_, (cause, _))| event == event::CYCLES || event == *cause);
-        Formula { event, terms: costs.map(|(lane, (_, cycles))| (lane as usize, cycles)).collect() }
-    };
-    let counts = lanes.iter().map(|&(lane, event, _)| Formula { event, terms: vec![(lane as usize, 1)] });
-    [cycles(event::CYCLES)].into_iter().chain(counts).chain([issue, mispredict, icache, dcache].map(cycles)).collect()
+#[inline(always)]
+fn charge_misses(books: &mut Books<WORDS>, instruction: InstructionId, kind: Option<OperandKind>, levels: usize) {
+    Lane::of_misses(kind)[..levels].iter().for_each(|&lane| books.charge(instruction, lane as usize, 1));
 }
 
 impl Model for SimpleModel {
@@ -330,12 +363,19 @@ impl Model for SimpleModel {
         self.state.books.events()
     }
 
+    fn collect(&mut self, collection: Collection) {
+        self.state.books.collect(collection);
+    }
+
     fn consume(&mut self, chunk: &mut Chunk) {
         chunk.paths.drain(..).for_each(|path| self.prepare(path));
         let mut words = self.read_records(chunk.words());
-        for &notice in &chunk.notices {
-            if notice.needs_settlement() {
-                self.settle();
+        for notice in &chunk.notices {
+            if notice.empties_caches() {
+                self.empty_caches();
+            }
+            if self.state.books.needs_settlement(notice) {
+                self.state.settle(&self.prepared);
             }
             self.state.books.notice(notice);
             words = self.read_records(&words[1..]);
@@ -343,13 +383,15 @@ impl Model for SimpleModel {
     }
 
     fn count(&mut self, event: usize, thread: Option<ThreadId>) -> u64 {
-        self.settle();
-        self.state.books.count(event, thread)
+        self.books().count(event, thread)
     }
 
     fn count_on(&mut self, event: usize, context: usize) -> u64 {
-        self.settle();
-        self.state.books.count_on(event, context)
+        self.books().count_on(event, context)
+    }
+
+    fn standing(&mut self, thread: ThreadId) -> Standing {
+        self.books().standing(thread)
     }
 
     fn call_sites(&self, thread: ThreadId, unread: &[(PathId, u64)]) -> Vec<InstructionId> {
@@ -361,7 +403,9 @@ impl Model for SimpleModel {
     }
 
     fn finish(mut self: Box<Self>) -> Profile {
-        self.settle();
-        self.state.books.close(|id, add| fixed_counts(&self.state.paths[id.index()], |at, lane| add(at, lane as usize)))
+        self.empty_caches();
+        self.state.settle(&self.prepared);
+        let State { books, paths, .. } = self.state;
+        books.close(|id| &paths[id.index()], |path, add| fixed_counts(path, |at, lane| add(at, lane as usize)))
     }
 }

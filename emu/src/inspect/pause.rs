@@ -149,11 +149,8 @@ impl<'a> Pause<'a> {
     pub fn frames(&mut self, thread: ThreadId) -> Vec<Frame> {
         let visit = self.visit.filter(|_| thread == self.thread());
         let open = visit.map(|visit| (self.guest.translator.prefix(visit.path, visit.index + 1).path(), 0));
-        let mut unread = Vec::new();
-        if let Some(context) = self.machine().contexts.iter().position(|context| context.queued == Some(thread)) {
-            self.with_model(|_| ());
-            self.guest.feed.interleaver(|interleaver| unread.extend(records(interleaver.untimed(context))));
-        }
+        let contexts = self.machine().contexts;
+        let mut unread = self.guest.feed.untimed(contexts, thread);
         if self.guest.is_interleaved && thread == self.thread() {
             unread.extend(records(self.guest.feed.chunk.words()));
         }

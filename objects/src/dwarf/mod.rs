@@ -7,8 +7,8 @@ mod lines;
 mod names;
 mod scopes;
 mod sections;
-mod statements;
 mod shapes;
+mod statements;
 mod units;
 
 use gimli::{DwarfSections, EndianSlice, RunTimeEndian};

@@ -159,7 +159,10 @@ fn code_from_other_files_and_from_none() {
         let place = catalog.locate(object, offset);
         assert_eq!((place.function, place.address, place.is_entry), (FunctionId(function), offset, false));
         assert!(place.bytes_left >= 1);
-        assert_eq!((&*catalog.function_name(place.function), catalog.object_path(place.function)), (name, path));
+        assert_eq!(
+            (&*catalog.function_name(place.function), catalog.object_path(catalog.object_of(place.function))),
+            (name, path)
+        );
     }
     let code = catalog.describe(Vec::new());
     assert_eq!(code.functions.iter().map(|function| function.object).collect::<Vec<_>>(), [anonymous, file]);

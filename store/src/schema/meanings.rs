@@ -78,6 +78,7 @@ pub const COLUMNS: &[(&str, &str)] = &[
     ("runs.started", "When it started, in UTC"),
     ("runs.wall_seconds", "How long it took on the host"),
     ("runs.model_version", "The version of pwb's counting rules"),
+    ("runs.shares_sites", "1 if calls from several sites of one function may share their cost by number of calls"),
     ("runs.truncated", "1 if the call tree reached its limit, so that inclusive costs may be too low"),
     ("runs.intervals_truncated", "1 if only the first million intervals were kept"),
     ("run_params.key", "The name of the setting or tag, such as dcache.size"),

@@ -16,6 +16,7 @@ CREATE TABLE raw_runs (
     wall_seconds REAL NOT NULL,
     model_version INTEGER NOT NULL,
     truncated INTEGER NOT NULL,
+    shares_sites INTEGER NOT NULL,
     intervals_truncated INTEGER NOT NULL,
     program_hash TEXT -- finds the program in raw_objects, whose paths have their links resolved
 );

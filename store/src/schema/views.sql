@@ -26,7 +26,7 @@ JOIN raw_functions callee ON callee.run_id = c.run_id AND callee.id = c.callee_i
 CREATE VIEW runs AS
 SELECT id, name, program, args, args_json, arch, isa, status, exit_code, message,
     strftime('%Y-%m-%dT%H:%M:%fZ', started, 'unixepoch') AS started, wall_seconds, model_version, truncated,
-    intervals_truncated
+    shares_sites, intervals_truncated
 FROM raw_runs;
 
 CREATE VIEW run_params AS
