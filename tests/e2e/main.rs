@@ -13,6 +13,7 @@ mod debian;
 mod determinism;
 mod diff;
 mod endings;
+mod export;
 mod firmware;
 mod hardware_threads;
 mod inspecting;
