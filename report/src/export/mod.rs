@@ -89,7 +89,7 @@ impl Export {
         let mut notes = Vec::from_iter(source.truncation().filter(|_| !matches!(format, Format::Gmon | Format::Trace)));
         let content = match format {
             Format::Callgrind => Content::Callgrind(callgrind::Sum::new(db, &source, selection, *layout)?),
-            Format::Gmon => Content::Gmon(Gmon::new(&source, &mut notes)?),
+            Format::Gmon => Content::Gmon(Gmon::new(db, &source, &mut notes)?),
             Format::Pprof => Content::Pprof,
             Format::Folded => Content::Folded,
             Format::Trace => Content::Trace(Trace::new(db, &source, selection, &mut notes)?),

@@ -22,7 +22,10 @@ fn own(text: &str) -> BTreeMap<String, i64> {
 fn calls(text: &str) -> BTreeMap<String, i64> {
     let mut calls = BTreeMap::new();
     for entry in text.split("-----\n") {
-        let lines = entry.trim_end_matches('-').lines().map(|line| line.split(" <cycle").next().unwrap().split(" [").next().unwrap());
+        let lines = entry
+            .trim_end_matches('-')
+            .lines()
+            .map(|line| line.split(" <cycle").next().unwrap().split(" [").next().unwrap());
         let mut lines = lines.skip_while(|line| !line.starts_with('[')).map(|it| it.split_whitespace().rev());
         let Some(caller) = lines.next().and_then(|mut words| words.next()) else { continue };
         for mut words in lines {

@@ -3,7 +3,7 @@ extern volatile int sink;
 
 void descend(int depth), bounce(int depth), work(int rounds);
 
-static inline void step(int depth) {
+__attribute__((always_inline)) static inline void step(int depth) {
     depth ? bounce(depth) : work(200000);
     sink++;
 }

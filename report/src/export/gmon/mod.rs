@@ -9,6 +9,7 @@ use std::io::{self, Write};
 
 use pwb_counters::profile::{Code, Scope};
 use pwb_counters::{FunctionId, Isa, ObjectId};
+use pwb_store::Database;
 
 use self::histogram::{BIN_BYTES, Histogram, Sample};
 use super::source::{Source, stack};
@@ -33,7 +34,7 @@ pub struct Gmon {
 }
 
 impl Gmon {
-    pub fn new(source: &Source, notes: &mut Vec<String>) -> Result<Self, Error> {
+    pub fn new(db: &Database, source: &Source, notes: &mut Vec<String>) -> Result<Self, Error> {
         let (run, column) = (&source.subject.run, &source.columns[0]);
         let reason = "gprof sees only the main executable, and nothing was counted there";
         let absent = || Error::CannotExport { run: run.id, reason };
@@ -64,6 +65,11 @@ impl Gmon {
                 share(clones.iter().map(|(cost, _)| cost).sum()),
                 counted(clones.len(), "function"),
             ));
+        }
+        if db.param(run.id, "sources")?.is_some() {
+            notes.push(
+                "gprof needs the program, which pwb compiled and did not keep; build it yourself and run that".into(),
+            );
         }
         let mut dimension = if event.len() <= DIMENSION_BYTES { event } else { &column.short_name }.clone();
         if histogram.exponent != 0 {
