@@ -15,27 +15,27 @@ use crate::job::yes_or_no;
 const HEADING: &str = "Callgrind's files";
 const DEFAULT_NAME: &str = "callgrind.out.%p";
 
-/// How a file says where counts belong. As in Callgrind, the last of a repeated option holds.
+/// How a file says where counts belong.
 #[derive(clap::Args, Default, PartialEq)]
 pub struct LayoutOptions {
     /// Give counts by instruction [default: no]
     #[arg(long, value_name = "yes|no", value_parser = yes_or_no(), hide_possible_values = true)]
-    #[arg(overrides_with = "dump_instr", help_heading = HEADING)]
+    #[arg(help_heading = HEADING)]
     dump_instr: Option<bool>,
 
     /// Give counts by source line [default: yes]
     #[arg(long, value_name = "yes|no", value_parser = yes_or_no(), hide_possible_values = true)]
-    #[arg(overrides_with = "dump_line", help_heading = HEADING)]
+    #[arg(help_heading = HEADING)]
     dump_line: Option<bool>,
 
     /// Give each name once, and a number after that [default: yes]
     #[arg(long, value_name = "yes|no", value_parser = yes_or_no(), hide_possible_values = true)]
-    #[arg(overrides_with = "compress_strings", help_heading = HEADING)]
+    #[arg(help_heading = HEADING)]
     compress_strings: Option<bool>,
 
     /// Give each position as a distance from the last [default: yes]
     #[arg(long, value_name = "yes|no", value_parser = yes_or_no(), hide_possible_values = true)]
-    #[arg(overrides_with = "compress_pos", help_heading = HEADING)]
+    #[arg(help_heading = HEADING)]
     compress_pos: Option<bool>,
 }
 
@@ -60,17 +60,17 @@ pub struct CallgrindOutput {
     /// Also write the run in Callgrind's format; %p is pwb's process id, %q{VAR} a variable, %% a percent sign
     /// [default: callgrind.out.%p, if another of these options is given]
     #[arg(long, value_name = "FILE", value_parser = OsStringValueParser::new().try_map(|name| expand(&name)))]
-    #[arg(overrides_with = "callgrind_out_file", help_heading = HEADING)]
+    #[arg(help_heading = HEADING)]
     callgrind_out_file: Option<PathBuf>,
 
     /// Write a file for each thread [default: no]
     #[arg(long, value_name = "yes|no", value_parser = yes_or_no(), hide_possible_values = true)]
-    #[arg(overrides_with = "separate_threads", help_heading = HEADING)]
+    #[arg(help_heading = HEADING)]
     separate_threads: Option<bool>,
 
     /// Write all parts and threads into one file [default: no]
     #[arg(long, value_name = "yes|no", value_parser = yes_or_no(), hide_possible_values = true)]
-    #[arg(overrides_with = "combine_dumps", help_heading = HEADING)]
+    #[arg(help_heading = HEADING)]
     combine_dumps: Option<bool>,
 
     #[command(flatten)]

@@ -14,6 +14,10 @@ use crate::{Cell, Cutoff, Error, Filter, Label};
 pub const TRUNCATED: &str =
     "The call tree reached its size limit, so inclusive costs may be too low. Self costs and call counts are complete.";
 
+/// What to tell the reader of costs by call site, if the run had too many contexts to keep them all apart.
+pub const SHARED_SITES: &str =
+    "Where a function calls another from several places, their costs may be shared out by the numbers of calls.";
+
 /// A run with its functions and the metric that ranks them.
 pub struct Subject {
     pub run: Run,

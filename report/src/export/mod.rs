@@ -16,6 +16,7 @@ use self::gmon::Gmon;
 use self::source::Source;
 use self::trace::Trace;
 use crate::Error;
+use crate::subject::SHARED_SITES;
 
 /// A file format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +89,10 @@ impl Export {
         let source = Source::load(db, run, selection, events, format.holds_one_event())?;
         let mut notes = Vec::from_iter(source.truncation().filter(|_| !matches!(format, Format::Gmon | Format::Trace)));
         let content = match format {
-            Format::Callgrind => Content::Callgrind(callgrind::Sum::new(db, &source, selection, *layout)?),
+            Format::Callgrind => {
+                notes.extend(source.subject.run.shares_sites.then(|| SHARED_SITES.into()));
+                Content::Callgrind(callgrind::Sum::new(db, &source, selection, *layout)?)
+            }
             Format::Gmon => Content::Gmon(Gmon::new(db, &source, &mut notes)?),
             Format::Pprof => Content::Pprof,
             Format::Folded => Content::Folded,

@@ -43,7 +43,8 @@ impl Trace {
         let run = &source.subject.run;
         let about = json!({"command": command_line(run), "arch": run.arch, "clock_mhz": self.megahertz});
         write!(out, r#"{{"displayTimeUnit":"ns","otherData":{about},"traceEvents":["#)?;
-        let counters = source.columns.iter().filter(|column| column.total != 0).flat_map(|column| self.rates(column));
+        let occurs = |column: &&Column| self.timeline.iter().any(|stretch| column.metric.of(&stretch.counts) != 0);
+        let counters = source.columns.iter().filter(occurs).flat_map(|column| self.rates(column));
         let events = self.track_names(source).chain(self.turns()).chain(counters);
         for (index, event) in events.enumerate() {
             write!(out, "{}\n{event}", if index == 0 { "" } else { "," })?;

@@ -11,7 +11,7 @@ use pwb_store::{Database, Part, RunId, Selection};
 
 use self::section::Section;
 use super::source::Source;
-use crate::subject::command_line;
+use crate::subject::{SHARED_SITES, command_line};
 use crate::{Error, printable};
 
 /// Callgrind's names for the caches, and the prefixes of their settings.
@@ -35,24 +35,26 @@ struct Common {
     layout: Layout,
     /// For each function.
     names: Vec<String>,
-    /// The `desc:` lines about the core.
-    core: Vec<String>,
+    /// The `desc:` lines about the core and the run.
+    about: Vec<String>,
 }
 
 impl Common {
     fn new(db: &Database, source: &Source, layout: Layout) -> Result<Self, Error> {
         let run = &source.subject.run;
-        let mut core = vec![format!("Core: {}", run.arch)];
+        let mut about = vec![format!("Core: {}", run.arch)];
         for (name, cache) in CACHES {
             let setting = |key| db.param(run.id, &format!("{cache}.{key}"));
             if let (Some(size), Some(line), Some(ways)) = (setting("size")?, setting("line")?, setting("ways")?)
                 && size != "0"
             {
-                core.push(format!("{name} cache: {size} B, {line} B, {ways}-way associative"));
+                about.push(format!("{name} cache: {size} B, {line} B, {ways}-way associative"));
             }
         }
+        about.extend(run.shares_sites.then(|| format!("Note: {SHARED_SITES}")));
+        about.extend(source.truncation().map(|text| format!("Note: {text}")));
         let names = source.names(|function| function.line.map(|line| line.file));
-        Ok(Self { layout: Layout { lines: layout.lines || !layout.instructions, ..layout }, names, core })
+        Ok(Self { layout: Layout { lines: layout.lines || !layout.instructions, ..layout }, names, about })
     }
 
     fn write(&self, source: &Source, pid: u32, sections: &[Section], out: &mut dyn Write) -> io::Result<()> {

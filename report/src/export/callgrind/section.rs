@@ -59,7 +59,7 @@ impl Section {
         if let Some(number) = self.thread {
             writeln!(out, "thread: {number}\ndesc: Thread: {} of process {}", self.scope.tid, self.scope.pid)?;
         }
-        common.core.iter().chain(&self.about).try_for_each(|line| writeln!(out, "desc: {}", printable(line)))?;
+        common.about.iter().chain(&self.about).try_for_each(|line| writeln!(out, "desc: {}", printable(line)))?;
         let positions = [(common.layout.instructions, " instr"), (common.layout.lines, " line")];
         let positions: String = positions.into_iter().filter_map(|(is_given, name)| is_given.then_some(name)).collect();
         writeln!(out, "\npositions:{positions}")?;
