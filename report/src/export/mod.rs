@@ -75,7 +75,7 @@ pub struct Export {
 }
 
 enum Content {
-    Callgrind(callgrind::Sum),
+    Callgrind(Box<callgrind::Sum>),
     Gmon(Gmon),
     Pprof,
     Folded,
@@ -91,7 +91,7 @@ impl Export {
         let content = match format {
             Format::Callgrind => {
                 notes.extend(source.subject.run.shares_sites.then(|| SHARED_SITES.into()));
-                Content::Callgrind(callgrind::Sum::new(db, &source, selection, *layout)?)
+                Content::Callgrind(callgrind::Sum::new(db, &source, selection, *layout)?.into())
             }
             Format::Gmon => Content::Gmon(Gmon::new(db, &source, &mut notes)?),
             Format::Pprof => Content::Pprof,
