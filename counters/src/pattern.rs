@@ -56,7 +56,7 @@ impl Pattern {
     ) -> Option<String> {
         let hosts: BTreeSet<_> = inlined.into_iter().filter(|(name, _)| self.matches(name)).map(|it| it.1).collect();
         if !hosts.is_empty() {
-            let mut names: Vec<_> = hosts.iter().take(MOST_NAMES).map(|host| Name::parse(host).qualified()).collect();
+            let mut names: Vec<_> = hosts.iter().take(MOST_NAMES).map(|host| short_name(host)).collect();
             names.extend((hosts.len() > MOST_NAMES).then(|| format!("{} more", hosts.len() - MOST_NAMES)));
             return Some(format!("it was only inlined, into {}", listed(&names, "and")));
         }
@@ -91,6 +91,11 @@ impl From<&str> for Pattern {
     fn from(text: &str) -> Self {
         Self::new(text)
     }
+}
+
+/// A function's name with its scopes and nothing else: `std::vector::push_back`.
+pub fn short_name(name: &str) -> String {
+    Name::parse(name).qualified()
 }
 
 /// Drops what Callgrind adds to a name: the depth of recursion, a symbol's version and Rust's hash.

@@ -78,7 +78,7 @@ impl Side {
         };
         for &call in shown {
             let mut label = subject.label((self.far)(call));
-            if call.caller == call.callee || subject.is_recursive(&call.inclusive) {
+            if call.caller == call.callee || subject.is_recursive(call.callee, &call.inclusive) {
                 label.remark("(recursive)");
             }
             table.push(line(&[call], label));

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use pwb_counters::FunctionId;
+use pwb_counters::pattern::short_name;
 
 use crate::name::shorten;
 use crate::number::counted;
@@ -46,7 +47,7 @@ pub fn page(subject: &Subject, cutoff: Cutoff) -> Page {
         let [own, all] = [&frame.own, frame.with_inlined].map(|counts| subject.metric.of(counts));
         let mut label = subject.label(frame.function);
         if let Some(name) = frame.inlined {
-            let note = format!("(inlined into {}) {}", shorten(&label.name, LONGEST_HOST), label.note);
+            let note = format!("(inlined into {}) {}", shorten(&short_name(&label.name), LONGEST_HOST), label.note);
             label = Label { name: name.into(), note: note.trim_end().into(), ..label };
         }
         table.push([own.into(), subject.share(own), all.into(), subject.share(all), label.into()]);

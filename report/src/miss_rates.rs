@@ -92,8 +92,7 @@ pub fn page(subject: &Subject) -> Page {
         let row = |figure: &Figure| {
             let [total, first, second] = cells(subject, figure)?;
             let word = |cell: &Cell, word: &str| (*cell != Cell::Null).then_some(word).into();
-            let words = [word(&first, words[0]), word(&second, words[1])];
-            let [first_word, second_word] = words;
+            let (first_word, second_word) = (word(&first, words[0]), word(&second, words[1]));
             Some([figure.0.into(), total, first, first_word, second, second_word])
         };
         figures.iter().filter_map(row).collect::<Vec<_>>()

@@ -1,5 +1,6 @@
 //! `pwb report`: picks a view, and frames it for people.
 
+use pwb_counters::pattern::short_name;
 use pwb_store::{Database, RunId, Selection, Status};
 
 use crate::flat::Order;
@@ -144,9 +145,13 @@ pub(crate) fn heading(subject: &Subject, caption: &str, style: Style) -> String 
     let place: String = narrowed("part", parts).into_iter().chain(narrowed("thread", threads)).collect();
     lines.push(format!("{} {}{place}, {caption}", grouped(subject.total), printable(&subject.metric.name)));
     if let Some(wanted) = &subject.wanted {
-        let (own, functions) = (subject.metric.of(&subject.total_counts), counted(wanted.len(), "chosen function"));
+        let functions = match Vec::from_iter(wanted)[..] {
+            [&only] => printable(&short_name(&subject.label(only).name)).into_owned(),
+            _ => counted(wanted.len(), "chosen function"),
+        };
+        let own = subject.metric.of(&subject.total_counts);
         let share = percent(ratio(own, subject.total).unwrap_or(0.0));
-        lines.push(format!("{} ({share}) in the code of the {functions}", grouped(own)));
+        lines.push(format!("{} ({share}) in the code of {functions}", grouped(own)));
     }
     lines.join("\n") + "\n"
 }

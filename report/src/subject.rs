@@ -116,10 +116,11 @@ impl Subject {
     }
 
     /// Whether calls that have this inclusive cost were all recursive: in a whole run with a whole tree, only those
-    /// have no count of any event.
-    pub fn is_recursive(&self, inclusive: &[u64]) -> bool {
+    /// add nothing to a function that costs something.
+    pub fn is_recursive(&self, callee: FunctionId, inclusive: &[u64]) -> bool {
         let is_whole = self.run.status == Status::Exited && !self.run.truncated && self.selection.parts.is_empty();
-        is_whole && inclusive.iter().all(|&count| count == 0)
+        let is_free = |counts: &[u64]| counts.iter().all(|&count| count == 0);
+        is_whole && is_free(inclusive) && self.function(callee).is_some_and(|callee| !is_free(&callee.inclusive))
     }
 
     pub fn own(&self, function: &FunctionCost) -> u64 {

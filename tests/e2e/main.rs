@@ -1,5 +1,6 @@
 //! End-to-end tests of the `pwb` binary, one module for each topic. They are one program, which is linked once.
 
+mod annotate;
 mod bad_input;
 mod bare_metal;
 mod batch;

@@ -2,6 +2,7 @@
 
 mod bars;
 mod choosing;
+mod filters;
 mod reports;
 mod sql;
 
@@ -30,7 +31,7 @@ fn stdout(command: &mut Command) -> String {
 
 /// The message of a command that must print one `pwb: ` line and nothing else, and exit with 125.
 #[track_caller]
-fn refusal(command: &mut Command) -> String {
+pub fn refusal(command: &mut Command) -> String {
     let output = command.output().unwrap();
     let stderr = String::from_utf8(output.stderr).unwrap();
     assert_eq!((output.status.code(), stderr.lines().count()), (Some(125), 1), "{command:?}: {stderr}");
@@ -54,12 +55,12 @@ fn failed(name: &str) -> NewRun {
 }
 
 #[track_caller]
-fn text(bench: &Bench, args: &[&str]) -> String {
+pub fn text(bench: &Bench, args: &[&str]) -> String {
     stdout(&mut bench.pwb(args))
 }
 
 #[track_caller]
-fn rows(bench: &Bench, args: &[&str]) -> Vec<Value> {
+pub fn rows(bench: &Bench, args: &[&str]) -> Vec<Value> {
     serde_json::from_str(&stdout(bench.pwb(args).args(["--format", "json"]))).unwrap()
 }
 

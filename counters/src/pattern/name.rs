@@ -53,9 +53,9 @@ impl<'a> Name<'a> {
         normalised(self.own.plain())
     }
 
-    /// With its scopes and nothing else.
+    /// With its scopes and any clone's suffix, and nothing else.
     pub fn qualified(&self) -> String {
-        plain_path(&self.scopes).into_iter().chain([self.own.plain()]).collect::<Vec<_>>().join("::")
+        plain_path(&self.scopes).into_iter().chain([self.own.plain()]).collect::<Vec<_>>().join("::") + &self.clone
     }
 
     /// Whether `accept` takes any normalised spelling. Unless they must be `whole`, those may lack outer scopes.

@@ -99,7 +99,7 @@ pub fn annotate(db: &Database, run: RunId, request: &Request, tools: &Tools) -> 
     sections.extend(files.into_iter().map(|id| listing.whole_file(&annotator.file(id))));
     let left_out: Vec<_> = flat::describe_hidden(&subject, hidden).into_iter().chain(listing.left_out()).collect();
     if !left_out.is_empty() {
-        let advice = if request.is_named() { "" } else { "--function NAME shows all of a function, and " };
+        let advice = if request.is_named() { "" } else { "--function NAME shows a whole function, and " };
         let text = format!("Not shown: {}. {advice}--all shows everything.", left_out.join(", and "));
         sections.push(request.style.faint(&text) + "\n");
     }

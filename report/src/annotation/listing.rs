@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use pwb_counters::pattern::short_name;
 use pwb_counters::profile::{Code, Instruction};
 use pwb_counters::{FunctionId, event};
 use pwb_store::FunctionCost;
@@ -13,17 +14,17 @@ use super::{AnnotatedFile, AnnotatedFunction, AnnotatedInstruction, Annotator, C
 use crate::metric::{self, Metric};
 use crate::name::shorten;
 use crate::number::{counted, grouped, percent, ratio};
-use crate::subject::{Subject, file_name};
+use crate::subject::{Subject, file_name, is_unnamed};
 use crate::{Cell, Cutoff, Error, printable};
 
 /// Of a function that was not asked for by name, only this many of the costliest rows are shown, with their context.
 const HOTTEST_ROWS: usize = 20;
-/// And only the files that have this share of its cost.
-const NOTABLE_FILE: f64 = 0.05;
+/// The share of a function's cost that a file other than its own must have, if it was not named and if it was.
+const NOTABLE_FILE: [f64; 2] = [0.05, 0.01];
 /// The most callees listed under a line or an instruction.
 const MOST_CALLEES: usize = 5;
-/// A narrower terminal gets no columns of misses, to leave room for code.
-const WIDE: usize = 150;
+/// Only a terminal this wide has room for columns of misses beside the code.
+const WIDE: usize = 170;
 const LONGEST_NAME: usize = 60;
 const TAB_WIDTH: usize = 8;
 /// Stands for rows that are left out.
@@ -43,7 +44,7 @@ impl<'a> Listing<'a> {
     pub fn new(subject: &'a Subject, request: &'a Request) -> Result<Self, Error> {
         let mut columns = subject.metrics(&request.show)?;
         if columns.is_empty() {
-            let is_wide = request.style.width.is_none_or(|width| width >= WIDE);
+            let is_wide = request.style.width.is_some_and(|width| width >= WIDE);
             let misses = [metric::DCACHE.misses, metric::BRANCH.misses].into_iter().filter(|_| is_wide);
             let usual = [event::INSTRUCTIONS.name].into_iter().chain(misses);
             columns.extend(usual.filter_map(|name| Metric::find(&subject.totals, name)));
@@ -70,22 +71,24 @@ impl<'a> Listing<'a> {
         let label = subject.label(function.id);
         let name = format!("{} {}", label.name, label.note);
         let (own, inclusive) = (self.cost(&function.own), self.cost(&function.inclusive));
-        let figures = format!("self {own}, inclusive {inclusive}, {}", counted(function.calls as usize, "call"));
+        let figures = format!("Self {own}, inclusive {inclusive}, {}", counted(function.calls as usize, "call"));
         let mut sections = vec![format!("{}\n{figures}\n", self.request.style.bold(&printable(name.trim_end())))];
 
         if annotated.files.is_empty() {
             sections[0] += "No source lines are known for it; compile with -g to get them.\n";
         }
+        let least_share =
+            if self.request.cutoff == Cutoff::All { 0.0 } else { NOTABLE_FILE[usize::from(!self.is_brief)] };
         for (index, file) in annotated.files.iter().enumerate() {
             let share = ratio(subject.metric.of(&file.own), subject.own(function)).unwrap_or(0.0);
             if detail == Detail::Instructions {
                 // The disassembly quotes the file all the same.
                 let caution = self.caution(file).filter(|_| file.source.state != SourceState::Missing);
                 sections[0].extend(caution);
-            } else if self.is_brief && index != 0 && share < NOTABLE_FILE {
+            } else if index != 0 && share < least_share {
                 self.hidden_rows += file.lines.len();
             } else {
-                sections.push(self.file(file, &function.own, index == 0));
+                sections.push(self.file(file, &function.own));
             }
         }
         if detail != Detail::Lines {
@@ -97,14 +100,14 @@ impl<'a> Listing<'a> {
     /// A file with the counts of all functions.
     pub fn whole_file(&mut self, file: &AnnotatedFile) -> String {
         let title = self.request.style.bold(&printable(file_name(file.path)));
-        format!("{title}\nself {}\n\n{}", self.cost(&file.own), self.file(file, &file.own, false))
+        format!("{title}\nSelf {}\n\n{}", self.cost(&file.own), self.file(file, &file.own))
     }
 
-    /// Such as "1,200 cycles (3.00%)".
+    /// Such as "1,200 (3.00%)".
     fn cost(&self, counts: &[u64]) -> String {
         let cost = self.subject.metric.of(counts);
         let share = percent(ratio(cost, self.subject.total).unwrap_or(0.0));
-        format!("{} {} ({share})", grouped(cost), printable(&self.subject.metric.name))
+        format!("{} ({share})", grouped(cost))
     }
 
     fn caution(&self, file: &AnnotatedFile) -> Option<String> {
@@ -114,7 +117,7 @@ impl<'a> Listing<'a> {
 
     fn sheet(&self, own: &[u64], headings: [&str; 2]) -> Sheet<'_> {
         let is_shown = |metric: &&Metric| !self.request.show.is_empty() || metric.of(own) != 0;
-        Sheet::new(self.subject, self.columns.iter().filter(is_shown).collect(), own, headings)
+        Sheet::new(self.subject, self.columns.iter().filter(is_shown).collect(), own, headings, self.request.style)
     }
 
     /// The rows to show, of those that have these costs.
@@ -128,19 +131,21 @@ impl<'a> Listing<'a> {
         rows.into_iter().map(|(key, _)| key).collect()
     }
 
-    /// `is_home` says that it defines the function, whose lines are then all shown.
-    fn file(&mut self, file: &AnnotatedFile, own: &[u64], is_home: bool) -> String {
+    /// `own` is the cost that percentages are of.
+    fn file(&mut self, file: &AnnotatedFile, own: &[u64]) -> String {
         let metric = &self.subject.metric;
         let kept = self.kept(file.lines.iter().map(|(&number, line)| {
             (number, metric.of(&line.own) + line.inlined.values().map(|counts| metric.of(counts)).sum::<u64>())
         }));
-        let is_whole = self.request.cutoff == Cutoff::All && !is_home && !self.request.files.is_empty();
+        let is_whole = self.request.cutoff == Cutoff::All && !self.request.files.is_empty();
         let (context, last) = (if is_whole { u32::MAX } else { self.request.context }, file.source.lines.len() as u32);
         let mut shown = kept.clone();
         let mut next = 1;
         for &number in &kept {
             let end = number.saturating_add(context).min(last);
-            shown.extend(number.saturating_sub(context).max(next)..=end);
+            let start = number.saturating_sub(context);
+            // A single line takes no more room than the mark of a gap.
+            shown.extend(if start > next + 1 { start } else { next }..=end);
             next = end + 1;
         }
         self.hidden_rows += file.lines.keys().filter(|number| !shown.contains(number)).count();
@@ -158,11 +163,15 @@ impl<'a> Listing<'a> {
             let indent = " ".repeat(text.len() - text.trim_start_matches(' ').len() + 2);
             sheet.counted(&line.own, place, text);
             for (name, counts) in &line.inlined {
-                sheet.remark(format!("{indent}→ {}: inlined, {}", shorten(name, LONGEST_NAME), self.cost(counts)));
+                sheet.remark(format!(
+                    "{indent}→ {}: inlined, costing {}",
+                    brief(name),
+                    grouped(self.subject.metric.of(counts))
+                ));
             }
             self.calls(&mut sheet, &line.calls, &indent);
         }
-        self.caution(file).unwrap_or_default() + &sheet.render(self.request.style)
+        self.caution(file).unwrap_or_default() + &sheet.render()
     }
 
     fn calls(&self, sheet: &mut Sheet, calls: &BTreeMap<FunctionId, Calls>, indent: &str) {
@@ -170,7 +179,10 @@ impl<'a> Listing<'a> {
         calls.sort_by_key(|(_, calls)| Reverse((self.subject.metric.of(&calls.inclusive), calls.count)));
         let most = if self.request.cutoff == Cutoff::All { usize::MAX } else { MOST_CALLEES };
         for &(&callee, Calls { count, inclusive }) in calls.iter().take(most) {
-            let cost = if self.subject.is_recursive(inclusive) { "recursive".into() } else { self.cost(inclusive) };
+            let cost = match self.subject.is_recursive(callee, inclusive) {
+                true => "recursive".into(),
+                false => format!("costing {}", grouped(self.subject.metric.of(inclusive))),
+            };
             sheet.remark(format!("{indent}→ {}: {}, {cost}", self.name(callee), counted(*count as usize, "call")));
         }
         if calls.len() > most {
@@ -179,7 +191,7 @@ impl<'a> Listing<'a> {
     }
 
     fn name(&self, function: FunctionId) -> String {
-        shorten(&self.subject.label(function).name, LONGEST_NAME)
+        brief(&self.subject.label(function).name)
     }
 
     fn disassembly(
@@ -196,6 +208,7 @@ impl<'a> Listing<'a> {
         self.hidden_rows += instructions.len() - shown.len();
 
         let mut sheet = self.sheet(own, ["address", "instruction"]);
+        let mut last_quote = None;
         let mut previous: Option<(usize, &Instruction)> = None;
         for index in shown {
             let it @ AnnotatedInstruction { instruction, .. } = &instructions[index];
@@ -210,15 +223,16 @@ impl<'a> Listing<'a> {
                 }
                 _ => {}
             }
-            if previous.is_none_or(|(_, before)| (before.line, before.inline) != (instruction.line, instruction.inline))
-            {
-                quote(instruction, code, annotator).into_iter().for_each(|quote| sheet.remark(quote));
+            let quote = quote(instruction, code, annotator);
+            if quote != last_quote {
+                sheet.remark(quote.clone().unwrap_or_else(|| "(no line)".into()));
+                last_quote = quote;
             }
             sheet.counted(&it.own, format!("{:x}", instruction.address).into(), self.instruction_text(it));
             self.calls(&mut sheet, &it.calls, "    ");
             previous = Some((index, instruction));
         }
-        sheet.render(self.request.style)
+        sheet.render()
     }
 
     fn instruction_text(&self, it: &AnnotatedInstruction) -> String {
@@ -226,6 +240,8 @@ impl<'a> Listing<'a> {
         let mut text = format!("  {mnemonic:<7} {operands}");
         match it.target {
             Some((function, 0)) => text += &format!(" <{}>", self.name(function)),
+            // A function that has no symbol is named by an address already.
+            Some((function, _)) if self.subject.function(function).is_some_and(is_unnamed) => {}
             Some((function, offset)) => text += &format!(" <{}+{offset:#x}>", self.name(function)),
             None => {}
         }
@@ -241,9 +257,13 @@ impl<'a> Listing<'a> {
 fn quote(instruction: &Instruction, code: &Code, annotator: &mut Annotator) -> Option<String> {
     let line = instruction.line.filter(|line| line.number != 0)?;
     let inlined = code.inline_chain(instruction.inline).next();
-    let inlined = inlined.map(|inline| format!(" ({})", shorten(&inline.name, LONGEST_NAME / 2))).unwrap_or_default();
+    let inlined = inlined.map(|inline| format!(" ({})", brief(&inline.name))).unwrap_or_default();
     let text = expand_tabs(annotator.source(line.file).line(line.number).unwrap_or_default().trim());
     Some(format!("{}:{}{inlined}  {text}", file_name(&code.files[line.file.index()]), line.number))
+}
+
+fn brief(name: &str) -> String {
+    shorten(&short_name(name), LONGEST_NAME)
 }
 
 fn expand_tabs(line: &str) -> String {

@@ -11,8 +11,9 @@ use crate::{Cell, Format, Style, Table};
 
 /// A row stands out if it has this share of the cost.
 const HOT: f64 = 0.05;
-/// The most causes of stalls in a row, and the share of its cycles that each needs.
-const MOST_STALLS: usize = 2;
+/// A narrower terminal gets one cause of stalls in a row, and not two.
+const WIDE: usize = 140;
+/// The share of a row's cycles that a cause needs.
 const NOTABLE_STALL: f64 = 0.1;
 
 /// How a row is printed.
@@ -28,6 +29,7 @@ pub struct Sheet<'a> {
     /// The events that follow the one that ranks.
     columns: Vec<&'a Metric>,
     has_stalls: bool,
+    style: Style,
     /// What the percentages are of.
     whole: u64,
     table: Table,
@@ -36,12 +38,12 @@ pub struct Sheet<'a> {
 
 impl<'a> Sheet<'a> {
     /// `own` is the cost of all that the listing is a part of, and `headings` are those of the last two columns.
-    pub fn new(subject: &'a Subject, columns: Vec<&'a Metric>, own: &[u64], headings: [&str; 2]) -> Self {
+    pub fn new(subject: &'a Subject, columns: Vec<&'a Metric>, own: &[u64], headings: [&str; 2], style: Style) -> Self {
         let has_stalls = stalls(subject, own).next().is_some();
         let events = columns.iter().map(|metric| metric.name.as_str());
         let names = [&subject.metric.name, "%"].into_iter().chain(events).chain(has_stalls.then_some("stalls"));
         let table = Table::new(names.chain(headings));
-        Self { subject, columns, has_stalls, whole: subject.metric.of(own), table, weights: vec![Weight::Plain] }
+        Self { subject, columns, has_stalls, style, whole: subject.metric.of(own), table, weights: vec![Weight::Plain] }
     }
 
     /// Adds a line or an instruction. Zeros are left blank, so that the counts stand out.
@@ -73,11 +75,13 @@ impl<'a> Sheet<'a> {
         let mut stalls: Vec<_> = stalls(self.subject, counts).collect();
         stalls.sort_by_key(|&(_, count)| Reverse(count));
         let shares = stalls.into_iter().filter_map(|(cause, count)| Some((cause, ratio(count, cycles)?)));
-        let shares = shares.take(MOST_STALLS).filter(|&(_, share)| share >= NOTABLE_STALL);
+        let most = if self.style.width.is_some_and(|width| width < WIDE) { 1 } else { 2 };
+        let shares = shares.take(most).filter(|&(_, share)| share >= NOTABLE_STALL);
         shares.map(|(cause, share)| format!("{cause} {:.0}%", 100.0 * share)).collect::<Vec<_>>().join(" ")
     }
 
-    pub fn render(self, style: Style) -> String {
+    pub fn render(self) -> String {
+        let style = self.style;
         let text = self.table.render(Format::Table, style);
         let lines = text.lines().zip(self.weights).map(|(line, weight)| match weight {
             Weight::Faint => style.faint(line),

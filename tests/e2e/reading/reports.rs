@@ -10,13 +10,13 @@ use crate::sample::{Recorder, chain, demo, new_run};
 use crate::support::Bench;
 
 /// The part of a report below its title.
-fn body(bench: &Bench, args: &[&str]) -> String {
+pub fn body(bench: &Bench, args: &[&str]) -> String {
     text(bench, &[&["report"], args].concat()).split_once("\n\n").unwrap().1.to_owned()
 }
 
 /// The manual's examples are the demo's reports, so that both stay right.
 #[track_caller]
-fn assert_in_manual(report: &str) {
+pub fn assert_in_manual(report: &str) {
     assert!(include_str!("../../../docs/reports.md").contains(&format!("```text\n{report}```")), "{report}");
 }
 

@@ -1,0 +1,28 @@
+/* A loop with a call, a branch, an inlined function and some recursion. Tests name its lines by their text. */
+#include "freestanding.h"
+
+static volatile int table[4096];
+
+static inline int square(int x) { return x * x; }
+
+NOINLINE int leaf(int i) { return table[i * 16]; }
+
+NOINLINE int depth(int n) {
+    if (n > 0)
+        table[n] = depth(n - 1);
+    return n;
+}
+
+NOINLINE int walk(int n) {
+    int total = 0;
+    for (int i = 0; i < n; i++) {
+	if (i % 4 == 0)
+	    total += leaf(i);
+	total += square(table[i]);
+    }
+    if (total == 12345)
+        total = leaf(1) + leaf(2) + leaf(3);
+    return total;
+}
+
+int main(void) { return walk(200) + depth(5) - 5; }
