@@ -123,7 +123,7 @@ pub fn disassemble(first: u16, second: u16, address: u32) -> Option<String> {
     Some(template.chars().map(expand).collect())
 }
 
-fn name(register: u16) -> String {
+pub(super) fn name(register: u16) -> String {
     format!("${}", NAMES[usize::from(register)])
 }
 

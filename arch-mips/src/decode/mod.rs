@@ -3,6 +3,7 @@
 mod mips16;
 mod mips16_text;
 mod mips32;
+mod mips32_text;
 mod op;
 mod privileged;
 
@@ -147,7 +148,9 @@ impl Decoder for MipsDecoder {
         match compressed {
             true => mips16_text::disassemble(self.half(bytes, 0), self.half(bytes, 1), address as u32)
                 .unwrap_or_else(|| format!(".half {:#06x}", self.half(bytes, 0))),
-            false => text().unwrap_or_else(|| format!(".word {:#010x}", self.word(bytes).0)),
+            false => mips32_text::disassemble(self.word(bytes))
+                .or_else(text)
+                .unwrap_or_else(|| format!(".word {:#010x}", self.word(bytes).0)),
         }
     }
 }

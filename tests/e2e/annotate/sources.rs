@@ -19,7 +19,9 @@ fn profiled(age: i64) -> Bench {
     let program = bench.compile(Isa::Mips, &source, &["-static"]);
     let built = SystemTime::UNIX_EPOCH + Duration::from_secs(1_000_000_000);
     let written = SystemTime::UNIX_EPOCH + Duration::from_secs((1_000_000_000 - age) as u64);
-    [(&program, built), (&source, written)].map(|(path, time)| File::open(path).unwrap().set_modified(time).unwrap());
+    for (path, time) in [(&program, built), (&source, written)] {
+        File::open(path).unwrap().set_modified(time).unwrap();
+    }
     bench.run(&[], program, &[]);
     bench
 }
