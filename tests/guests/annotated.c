@@ -1,7 +1,7 @@
 /* A loop with a call, a branch, an inlined function and some recursion. Tests name its lines by their text. */
 #include "freestanding.h"
 
-static volatile int table[4096];
+static volatile int table[4096], turns = 200; /* Valgrind reads no symbols unless there is a data segment. */
 
 static inline int square(int x) { return x * x; }
 
@@ -25,4 +25,4 @@ NOINLINE int walk(int n) {
     return total;
 }
 
-int main(void) { return walk(200) + depth(5) - 5; }
+int main(void) { return walk(turns) + depth(5) - 5; }

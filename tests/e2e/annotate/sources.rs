@@ -30,7 +30,7 @@ fn profiled(age: i64) -> Bench {
 fn state(bench: &Bench, options: &[&str]) -> (String, bool) {
     let listing = text(bench, &[&["annotate", "--function", "main"], options].concat());
     row_with(&listing, "  jr ");
-    let caution = listing.lines().find_map(|line| line.split_once("main.c ")?.1.split([',', ';']).next());
+    let caution = listing.lines().skip(1).find_map(|line| line.split_once("main.c ")?.1.split([',', ';']).next());
     (caution.unwrap_or_default().to_owned(), listing.contains(QUOTE))
 }
 
