@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 pub use self::name::split_clone;
-use self::name::{Name, normalised};
+use self::name::{Name, abbreviated, normalised};
 
 /// The most names that a message lists.
 const MOST_NAMES: usize = 3;
@@ -22,6 +22,7 @@ const NEAR: f64 = 0.6;
 pub struct Pattern {
     text: String,
     glob: String,
+    abbreviated: String,
     is_anchored: bool,
 }
 
@@ -35,15 +36,18 @@ impl Pattern {
             None if body == "(below main)" => "__libc_start*_main".into(),
             None => normalised(body.strip_prefix("::").unwrap_or(body)) + &clone,
         };
-        Self { text: text.into(), glob, is_anchored: body.starts_with("::") }
+        Self { text: text.into(), abbreviated: abbreviated(&glob), glob, is_anchored: body.starts_with("::") }
     }
 
     /// Whether it names the function with this demangled name.
     pub fn matches(&self, name: &str) -> bool {
         let has_wildcards = self.glob.contains(['*', '?']);
         let name = Name::parse(name);
-        (has_wildcards || self.glob.contains(&name.bare()))
-            && name.any_spelling(self.is_anchored, |spelling| glob(&self.glob, spelling))
+        let fits = |spelling: &str| {
+            let may_differ = spelling.contains('<') || self.abbreviated != self.glob;
+            glob(&self.glob, spelling) || (may_differ && glob(&self.abbreviated, &abbreviated(spelling)))
+        };
+        (has_wildcards || self.glob.contains(&name.bare())) && name.any_spelling(self.is_anchored, fits)
     }
 
     /// What to add to the news that no function matched: where it was inlined, or else which names are near.

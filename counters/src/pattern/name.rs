@@ -11,6 +11,24 @@ const OPERATORS: [&str; 13] = ["()", "[]", "<=>", "<<=", ">>=", "->*", "<<", ">>
 /// What can follow a space without the text before it being a return type.
 const QUALIFIERS: [&str; 4] = ["const", "volatile", "noexcept", "&"];
 
+/// Types that some demanglers spell out and others do not, as [`normalised`] writes them.
+const ABBREVIATIONS: [(&str, &str); 5] = [
+    ("std::__cxx11::basic_string<char,std::char_traits<char>,std::allocator<char>>", "std::string"),
+    ("std::basic_string<char,std::char_traits<char>,std::allocator<char>>", "std::string"),
+    ("std::basic_istream<char,std::char_traits<char>>", "std::istream"),
+    ("std::basic_ostream<char,std::char_traits<char>>", "std::ostream"),
+    ("std::basic_iostream<char,std::char_traits<char>>", "std::iostream"),
+];
+
+/// Some write a template's argument as `(long)3`, and others as `3l`.
+const LITERALS: [(&str, &str); 5] = [
+    ("(unsigned int)", "u"),
+    ("(long)", "l"),
+    ("(unsigned long)", "ul"),
+    ("(long long)", "ll"),
+    ("(unsigned long long)", "ull"),
+];
+
 /// `result scope::scope::own<arguments>(parameters) qualifiers.clone`.
 pub struct Name<'a> {
     /// All but the clone's suffix.
@@ -44,7 +62,15 @@ impl<'a> Name<'a> {
     pub fn parse(name: &'a str) -> Self {
         let (whole, clone) = split_clone(name);
         let mut scopes = segments(whole);
-        let own = scopes.pop().unwrap_or_default();
+        let mut own = scopes.pop().unwrap_or_default();
+        let has_prefix = !whole.starts_with(scopes.first().unwrap_or(&own).text);
+        let is_template = |it: &Segment| it.parameters.is_some_and(|at| it.text[..at].ends_with('>'));
+        // Only a template has a return type. A "virtual thunk to f" is another function than f.
+        if has_prefix && !scopes.iter().chain([&own]).any(is_template) {
+            let moved = |at: usize| at + whole.len() - own.text.len();
+            let (parameters, qualifiers) = (own.parameters.map(moved), own.qualifiers.map(moved));
+            (scopes, own) = (Vec::new(), Segment { text: whole, bracket: parameters, parameters, qualifiers });
+        }
         Self { whole, scopes, own, clone }
     }
 
@@ -177,6 +203,19 @@ pub fn split_clone(name: &str) -> (&str, String) {
     let at = name.find(" [clone ").or_else(|| name.match_indices('.').map(|(at, _)| at).find(is_clone));
     let (body, suffix) = name.split_at(at.unwrap_or(name.len()));
     (body, suffix.replace(" [clone ", "").replace(']', ""))
+}
+
+/// A normalised text, in the shorter form wherever demanglers differ.
+pub fn abbreviated(text: &str) -> String {
+    let text = ABBREVIATIONS.iter().fold(text.to_owned(), |text, (long, short)| text.replace(long, short));
+    LITERALS.iter().fold(text, |text, &(cast, suffix)| {
+        let mut pieces = text.split(cast);
+        let first = pieces.next().unwrap_or_default().to_owned();
+        pieces.fold(first, |text, piece| match piece.bytes().take_while(u8::is_ascii_digit).count() {
+            0 => text + cast + piece,
+            digits => text + &piece[..digits] + suffix + &piece[digits..],
+        })
+    })
 }
 
 /// Without ABI tags, and with no space but single ones between words.
