@@ -1,5 +1,6 @@
 //! The figures that reports show: events, sums of events, and rates.
 
+use pwb_counters::{Event, event};
 use pwb_store::{RunId, Total};
 
 use crate::Error;
@@ -97,6 +98,13 @@ impl Metric {
     /// What to tell someone who named a metric that the run lacks.
     pub fn advice(totals: &[Total], name: &str) -> String {
         let names = Self::names(totals);
+        let is_meant = |event: &Event| event.name == event::canonical_name(name);
+        if event::OPTIONAL.iter().any(is_meant) {
+            return "only an x86 run with --cacheuse=yes or --simulate-wb=yes has it".into();
+        }
+        if event::COMMON.iter().any(is_meant) || SUMS.iter().any(|&(sum, _)| sum == name) {
+            return "its core lacks it, or it was made with --cache-sim=no or --branch-sim=no".into();
+        }
         match names.iter().find(|known| strsim::damerau_levenshtein(known, name) <= 2) {
             Some(near) => format!("did you mean {near}?"),
             None => format!("it has {}", names.join(", ")),

@@ -159,3 +159,46 @@ fn the_example_of_the_manual_is_what_pwb_prints() {
         assert!(output.contains(remark) && manual.last("text").contains(remark), "{remark}:\n{output}");
     }
 }
+
+#[test]
+fn every_view_copes_with_fewer_or_more_events() {
+    let bench = Bench::new();
+    let program = bench.build(Isa::X86_64, "annotated.c", FREESTANDING);
+    let views = ["--inclusive", "--inlined", "--graph", "--tree", "--counters", "--summary", "--parts", "--threads"];
+    // Options, an event that the run then has, and how many of Callgrind's figures.
+    let runs: [(&[&str], _, _); 4] = [
+        (&["--cacheuse=yes"], "SpLoss1", 16),
+        (&["--simulate-wb=yes", "--branch-sim=no"], "DLdmw", 13),
+        (&["--cache-sim=no"], "Bcm", 4),
+        (&["--cache-sim=no", "--branch-sim=no"], "Ir", 1),
+    ];
+    for (options, event, figures) in runs {
+        bench.run(options, &program, &[]);
+        for args in views.iter().map(|&view| vec!["report", view]).chain([vec!["annotate", "--all"]]) {
+            assert!(
+                text(&bench, &[&args[..], &["--sort", event]].concat()).lines().count() > 3,
+                "{options:?} {args:?}"
+            );
+            assert!(!rows(&bench, &args).is_empty(), "{options:?} {args:?}");
+        }
+        assert_eq!(rows(&bench, &["report", "--summary"]).len(), figures, "{options:?}");
+    }
+    assert!(refusal(&mut bench.pwb(["report", "--sort=D1mr"])).ends_with("--cache-sim=no or --branch-sim=no"));
+    assert!(refusal(&mut bench.pwb(["annotate", "--show=SpLoss1"])).contains("--cacheuse=yes"));
+}
+
+#[test]
+fn no_cost_of_a_call_exceeds_the_total_of_its_part() {
+    let bench = Bench::new();
+    bench.run(&["--dump-before=depth"], bench.build(Isa::Mips, "annotated.c", FREESTANDING), &[]);
+    let parts = rows(&bench, &["report", "--parts"]);
+    assert!(parts.len() > 5, "each level of the recursion has a part");
+    for part in parts {
+        let (option, total) = (format!("--part={}", part["part"]), count(&part, "cycles"));
+        let functions = rows(&bench, &["report", &option]);
+        assert_eq!(functions.iter().map(|row| count(row, "inclusive_cycles")).max(), Some(total));
+        let listing = text(&bench, &["annotate", "--all", &option]);
+        let costs = listing.lines().filter_map(|line| line.split_once("costing ")).map(|it| it.1.replace(',', ""));
+        assert!(costs.map(|cost| cost.parse::<u64>().unwrap()).all(|cost| cost <= total), "{listing}");
+    }
+}

@@ -18,6 +18,9 @@ const HOTTEST: usize = 3;
 /// How many are shown of those that a pattern matches.
 const MOST_MATCHES: usize = 10;
 
+const SHARED_SITES: &str =
+    "The run had so many contexts that calls of one function from several lines may share their cost by number.\n";
+
 /// Which of a function's two listings to show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Detail {
@@ -90,6 +93,9 @@ pub fn annotate(db: &Database, run: RunId, request: &Request, tools: &Tools) -> 
     }
 
     let mut sections = vec![heading(&subject, "by line and instruction", request.style)];
+    if subject.run.shares_sites {
+        sections[0] += SHARED_SITES;
+    }
     if files.is_empty() {
         for function in functions {
             let annotated = annotator.function(function.id);

@@ -236,7 +236,8 @@ impl<'a> Listing<'a> {
     }
 
     fn instruction_text(&self, it: &AnnotatedInstruction) -> String {
-        let (mnemonic, operands) = it.text.split_once(' ').unwrap_or((&it.text, ""));
+        let words = it.text.split_once(' ').filter(|_| it.text.starts_with(char::is_alphabetic));
+        let (mnemonic, operands) = words.unwrap_or((&it.text, ""));
         let mut text = format!("  {mnemonic:<7} {operands}");
         match it.target {
             Some((function, 0)) => text += &format!(" <{}>", self.name(function)),
