@@ -18,11 +18,14 @@ NOINLINE int walk(int n) {
     for (int i = 0; i < n; i++) {
 	if (i % 4 == 0)
 	    total += leaf(i);
-	total += square(table[i]);
+	total ^= square(table[i]);
     }
     if (total == 12345)
         total = leaf(1) + leaf(2) + leaf(3);
     return total;
 }
 
-int main(void) { return walk(turns) + depth(5) - 5; }
+/* Callgrind's summary shows one indirect branch where there was none, so there is one. */
+static int (*volatile descend)(int) = depth;
+
+int main(void) { return walk(turns) + descend(5) - 5; }

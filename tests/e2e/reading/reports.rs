@@ -70,7 +70,8 @@ fn any_event_or_sum_sorts() {
     assert!(text(&bench, &["report", "--sort", "dcache_misses"]).contains("\n6 dcache_misses, by function\n"));
     let refuse = |event| refusal(&mut bench.pwb(["report", "--sort", event]));
     assert_eq!(refuse("cylces"), "run 1 has no event 'cylces'; did you mean cycles?");
-    assert!(refuse("l2_misses").starts_with("run 1 has no event 'l2_misses'; it has instructions, cycles, loads"));
+    assert!(refuse("l2_misses").starts_with("run 1 has no event 'l2_misses'; its core lacks it"));
+    assert!(refuse("seconds").starts_with("run 1 has no event 'seconds'; it has instructions, cycles, loads"));
 }
 
 /// `main` calls 40 functions, of which the nth costs n cycles; it costs 180 itself, for a total of 1,000.
