@@ -14,12 +14,12 @@ const EXAMPLES: &str = "\
 Examples:
   pwb diff before after                              What changed, in total and by function
   pwb diff 1 2 --sort dcache_misses --bars           Where the cache misses moved, as a chart
-  pwb diff base.db:bench bench --limit parse:Ir=2%   Fail if parse and its callees run 2% more instructions
+  pwb diff base.db:bench bench --limit parse:Ir=2%   Fail if parse runs over 2% more instructions
   pwb diff 1 2 --limit cycles=5000                   Fail if the run takes over 5,000 more cycles
   pwb diff 1 2 --limit 'on_packet:cycles<=90000'     Fail if a function is over its budget
   pwb diff 1 2 --limit cycles=1% --format markdown   The same as a comment for a pull request
 
-With a limit, the exit status is 3 unless both runs are complete, ended alike, and are shown to meet every limit.";
+A limit that is exceeded or cannot be checked, as after a crash, makes the exit status 3.";
 
 /// Compare two runs, and fail if the new one exceeds a limit
 #[derive(clap::Args)]

@@ -2,9 +2,11 @@
 
 mod builds;
 mod gate;
+mod in_ci;
 mod matching;
-mod recipes;
 mod showing;
+
+use std::time::Duration;
 
 use pwb_counters::profile::{Line, Profile};
 use pwb_counters::{FileId, FunctionId};
@@ -52,8 +54,8 @@ fn declare(r: &mut Recorder, function: &str) -> FunctionId {
 
 fn bench_of(runs: [(NewRun, Profile); 2]) -> Bench {
     let bench = Bench::new();
-    for (run, profile) in &runs {
-        store(&bench.path("pwb.db"), run, profile);
+    for (seconds, (run, profile)) in (1..).zip(runs) {
+        store(&bench.path("pwb.db"), &NewRun { wall_time: Duration::from_secs(seconds), ..run }, &profile);
     }
     bench
 }

@@ -26,6 +26,7 @@ mod monitor;
 mod page;
 mod pipelines;
 mod reading;
+mod recipes;
 mod regions;
 mod rewriting;
 mod router;

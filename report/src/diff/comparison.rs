@@ -157,10 +157,8 @@ impl Comparison {
         if (base.status, new.status) == (Status::Exited, Status::Exited) && base.exit_code != new.exit_code {
             cautions.push(format!("The new run {}, and the base with {}.", outcome(new), base.exit_code));
         }
-        // Not by path and id, since a baseline is often a copy of the database, or merged into another.
-        if (&base.name, &base.started, base.wall_seconds) == (&new.name, &new.started, new.wall_seconds)
-            && self.base.counts == self.new.counts
-        {
+        // Not by path, id or name: a database may have been copied or merged, and a batch renames the runs that it reuses.
+        if base.started == new.started && base.wall_seconds == new.wall_seconds && self.base.counts == self.new.counts {
             cautions.push("The base and the new run are the same run: a name means the newest run that has it.".into());
         }
         cautions

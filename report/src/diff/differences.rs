@@ -24,7 +24,7 @@ pub struct Difference {
 /// Named values. A file that was read twice may have two.
 type Facts = BTreeMap<String, BTreeSet<String>>;
 
-/// The differences, starting with those that usually matter most.
+/// The differences. Those with a value in both runs come first.
 pub fn differences(base: &Side, new: &Side) -> Vec<Difference> {
     let kinds: [fn(&Side) -> Vec<(String, String)>; 4] = [command, libraries, settings, inputs];
     let mut differences = Vec::new();
@@ -43,6 +43,8 @@ pub fn differences(base: &Side, new: &Side) -> Vec<Difference> {
             }
         }
     }
+    // Between architectures, most settings belong to one of them alone.
+    differences.sort_by_key(|it| it.base.is_none() || it.new.is_none());
     differences
 }
 

@@ -151,7 +151,9 @@ fn split(namesakes: Namesakes, (by_object, components): (bool, Option<usize>)) -
     let mut groups = BTreeMap::<_, Namesakes>::new();
     for (side, functions) in namesakes.into_iter().enumerate() {
         for function in functions {
-            let object = by_object.then(|| stem(&function.object).to_owned());
+            // A function may move to another object, but one library's unnamed code is never another's.
+            let is_bound = by_object || (is_unnamed(&function) && is_library(file_name(&function.object)));
+            let object = is_bound.then(|| stem(&function.object).to_owned());
             let file = function.file.as_deref().zip(components).map(|(file, count)| tail(file, count).to_owned());
             groups.entry((object, file)).or_default()[side].push(function);
         }

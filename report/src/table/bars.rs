@@ -20,7 +20,7 @@ pub enum Bars {
 }
 
 impl Table {
-    /// Adds any chart after the last column of numbers. The main figure is the column `main`, or else the last quantity.
+    /// Adds any chart, beside its numbers. The main figure is the column `main`, or else the last quantity.
     pub fn with_bars(mut self, bars: &Bars, main: Option<&str>, style: Style) -> Result<Self, Error> {
         let wanted = match bars {
             Bars::Main if !self.rows.is_empty() => main,
@@ -40,9 +40,9 @@ impl Table {
         };
         let values: Vec<Option<f64>> = self.cells(column).map(quantity).collect();
         let width = (style.width.unwrap_or(DEFAULT_WIDTH) / 5).clamp(CHART_WIDTH.0, CHART_WIDTH.1);
-        let place = 1 + (0..self.columns.len()).rfind(|&at| self.is_numeric(at)).unwrap_or(column);
-        // The chart needs no heading beside its own numbers.
-        self.columns.insert(place, if place == column + 1 { String::new() } else { self.columns[column].clone() });
+        // A percentage stays beside the number that it is of.
+        let place = column + 1 + usize::from(self.columns.get(column + 1).is_some_and(|heading| heading == "%"));
+        self.columns.insert(place, String::new());
         for (row, bar) in self.rows.iter_mut().zip(chart(&values, width)) {
             row.insert(place, bar.into());
         }

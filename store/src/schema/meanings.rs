@@ -31,6 +31,11 @@ pub const VIEWS: &[(&str, &str)] = &[
     ("states", "stop of pwb debug"),
 ];
 
+/// The same for the view of an experiment.
+pub const EXPERIMENT_ROW: &str = "run of this experiment";
+/// The meaning of most of its columns.
+pub const VARIABLE: &str = "The value of this variable; a cache's size is in bytes";
+
 /// One or more keys, then their meaning. A key is `column` for every view, or `view.column`, which goes before it. The
 /// events in `profile` explain themselves.
 #[rustfmt::skip]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use pwb_counters::event;
 
-use super::meanings::{COLUMNS, VIEWS};
+use super::meanings::{COLUMNS, EXPERIMENT_ROW, VARIABLE, VIEWS};
 use crate::{Database, Error};
 
 /// A view that users can query.
@@ -38,9 +38,16 @@ impl Database {
         let mut names: Vec<String> = db.rows(sql, [], |row| row.get(0))?;
         let place = |name: &str| VIEWS.iter().position(|(view, _)| *view == name);
         names.sort_by_key(|name| place(name).unwrap_or(usize::MAX));
+        let plans = db.plans()?;
         let view = |name: String| {
-            let row = place(&name).map(|at| VIEWS[at].1.to_owned());
-            let column = |column: String| Column { meaning: row.as_ref().and(meaning(&name, &column)), name: column };
+            let variables = plans.iter().find(|plan| plan.experiment == name).map(|plan| &plan.variables);
+            let row = place(&name).map(|at| VIEWS[at].1).or(variables.map(|_| EXPERIMENT_ROW)).map(String::from);
+            let column = |column: String| {
+                let is_variable = variables.is_some_and(|variables| variables.contains(&column));
+                let meaning =
+                    if is_variable { Some(VARIABLE.into()) } else { row.as_ref().and(meaning(&name, &column)) };
+                Column { name: column, meaning }
+            };
             let columns = db.rows("SELECT name FROM pragma_table_info(?)", [&name], |it| it.get(0).map(column));
             // A user's own view may refer to something that is gone.
             let columns = if row.is_some() { columns? } else { columns.unwrap_or_default() };

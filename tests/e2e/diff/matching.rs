@@ -42,6 +42,10 @@ fn an_address_is_a_name_only_in_the_same_file() {
     let bench = bench_of([base(), (new_run("new"), new)]);
     assert_eq!(pairs(&bench), ["(unnamed) 3 30"]);
     fails(&bench, "demo+0x10:Ir=10000%", "UNCHECKED");
+
+    let mut other = profile(&["libc.so.6+0x10@lib 4"]);
+    other.code.objects.iter_mut().for_each(|object| object.hash = None);
+    assert_eq!(pairs(&bench_of([base(), (new_run("new"), other)])), ["(unnamed) 3 null", "(unnamed) null 4"]);
 }
 
 #[test]

@@ -59,7 +59,7 @@ fn programs_get_raw_values_that_add_up() {
 fn falls_are_drawn_to_the_left() {
     // +400, -150 and +50 share 24 columns: 17.45, 6.55 and 2.18.
     let (_, said) = diff(&example(), &["1", "2", "--bars"]);
-    for bar in ["       │█████████████████▌  checksum", "▐██████│                    old_log", "│██▏     "]
+    for bar in ["+100.00%         │█████████████████▌ ", "gone  ▐██████│  ", "new         │██▏ "]
     {
         assert!(said.contains(bar), "{bar}\n{said}");
     }
