@@ -157,6 +157,12 @@ impl Comparison {
         if (base.status, new.status) == (Status::Exited, Status::Exited) && base.exit_code != new.exit_code {
             cautions.push(format!("The new run {}, and the base with {}.", outcome(new), base.exit_code));
         }
+        // A run that never started has no settings.
+        if self.sides().iter().all(|side| !side.totals.is_empty()) {
+            let of_method = self.differences.iter().filter(|it| it.is_of_method());
+            cautions
+                .extend(of_method.map(|it| format!("The runs were not counted alike: they differ in {}.", it.what)));
+        }
         // Not by path, id or name: a database may have been copied or merged, and a batch renames the runs that it reuses.
         if base.started == new.started && base.wall_seconds == new.wall_seconds && self.base.counts == self.new.counts {
             cautions.push("The base and the new run are the same run: a name means the newest run that has it.".into());

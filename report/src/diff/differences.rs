@@ -10,6 +10,10 @@ use crate::subject::file_name;
 /// How much of a hash tells files apart for a reader.
 const HASH_DIGITS: usize = 8;
 
+const MODEL_VERSION: &str = "model version";
+/// What decides which code is counted, and by which rules.
+const METHOD: [&str; 5] = ["toggle-collect", "zero-before", "collect-atstart", "instr-atstart", MODEL_VERSION];
+
 /// One thing that differs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Difference {
@@ -21,14 +25,20 @@ pub struct Difference {
     pub new: Option<String>,
 }
 
+impl Difference {
+    /// Whether it is one of how the runs were measured, rather than of what ran.
+    pub(super) fn is_of_method(&self) -> bool {
+        METHOD.contains(&self.what.as_str())
+    }
+}
+
 /// Named values. A file that was read twice may have two.
 type Facts = BTreeMap<String, BTreeSet<String>>;
 
 /// The differences. Those with a value in both runs come first.
 pub fn differences(base: &Side, new: &Side) -> Vec<Difference> {
-    let kinds: [fn(&Side) -> Vec<(String, String)>; 4] = [command, libraries, settings, inputs];
     let mut differences = Vec::new();
-    for kind in kinds {
+    for kind in [command, libraries, settings, inputs] {
         let [base, new] = [base, new].map(|side| {
             let mut facts = Facts::new();
             for (what, value) in kind(side) {
@@ -53,7 +63,7 @@ fn command(side: &Side) -> Vec<(String, String)> {
         ("arguments", side.run.args.clone()),
         ("core", side.run.arch.clone()),
         ("instruction set", side.surroundings.isa.clone().unwrap_or_default()),
-        ("model version", side.surroundings.model_version.to_string()),
+        (MODEL_VERSION, side.surroundings.model_version.to_string()),
     ];
     facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(what, value)| (what.into(), value)).collect()
 }

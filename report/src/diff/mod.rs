@@ -59,8 +59,7 @@ struct Findings {
 
 impl Findings {
     fn has_failed(&self) -> bool {
-        let all_met = self.checks.iter().all(|check| check.outcome == Outcome::Met);
-        !self.checks.is_empty() && !(all_met && self.cautions.is_empty())
+        self.checks.iter().any(|check| check.outcome != Outcome::Met || !self.cautions.is_empty())
     }
 
     /// The functions, from the greatest change in their own cost down.

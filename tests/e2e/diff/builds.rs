@@ -46,3 +46,23 @@ fn cpp_operators_and_clones_are_followed_and_inlining_is_noticed() {
     run("new", 100, "always_inline");
     fails(&bench, "fill:stores=0", "inlined into _start");
 }
+
+#[test]
+fn counting_less_of_a_program_is_no_improvement() {
+    let bench = Bench::new();
+    let body = "call work; jmp finish; .type work, @function; work: nop; ret; .size work, . - work";
+    let program = bench.assemble(Isa::X86_64, body, &[]);
+    bench.run(&["--name=base"], &program, &[]);
+    for (option, limit, reason) in [
+        ("--toggle-collect=work", "Ir=0", "differ in toggle-collect"),
+        ("--zero-before=work", "Ir=0", "differ in zero-before"),
+        ("--toggle-collect=wrok", "Ir=0", "The new run"),
+        ("--max-instructions=2", "Ir=0", "stopped at a limit"),
+        ("--cache-sim=no", "dcache_misses=0", "has no event"),
+    ] {
+        bench.try_run(&["--name=new", option], &program, &[]);
+        fails(&bench, limit, reason);
+    }
+    bench.run(&["--name=new"], &program, &[]);
+    passes(&bench, "cycles=0");
+}

@@ -39,6 +39,7 @@ fn an_unsound_run_fails_on_either_side_and_in_every_format() {
         (ended(Status::Interrupted, 130), whole(), "was interrupted"),
         (ended(Status::Failed, 125), Profile::default(), "run failed"),
         (ended(Status::Exited, 1), whole(), ", and the base with "),
+        (NewRun { model_version: 0, ..new_run("bad") }, whole(), "differ in model version"),
         (new_run("bad"), truncated, "filled its call tree"),
         (new_run("bad"), empty, "counted no instructions"),
     ] {
