@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::iter::once;
 
 use crate::programs::Program;
-use crate::tools::{CACHEGRIND, CALLGRIND, MIPS_16, MIPS_34K, MIPS_74K, Measurement, TOOLS, Tool, X86_64};
+use crate::tools::*;
 
 /// What each tool did on one program.
 pub struct Row {
@@ -64,7 +64,13 @@ pub fn render(rows: &[Row]) -> String {
     let times = |(tool, over)| Column { quantity: SPEED, tool, over: Some(over), show: |ratio| format!("{ratio:.2}x") };
     let share = |quantity, tool, over| Column { quantity, tool, over: Some(over), show: percent };
 
-    let rivals = [(X86_64, CALLGRIND), (X86_64, CACHEGRIND), (MIPS_34K, CALLGRIND), (MIPS_74K, CALLGRIND)];
+    let rivals = [
+        (X86_64, CALLGRIND),
+        (X86_64, CACHEGRIND),
+        (MIPS_34K, CALLGRIND),
+        (MIPS_74K, CALLGRIND),
+        (X86_64_BARE, CALLGRIND_BARE),
+    ];
     let mips_shares = [MIPS_34K, MIPS_74K].map(|core| share(MILLIONS_A_SECOND, core, X86_64));
     let mips_shares = mips_shares.into_iter().chain([share(MILLIONS_A_SECOND, MIPS_16, MIPS_34K)]);
     let tables = [

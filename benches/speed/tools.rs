@@ -11,14 +11,17 @@ use crate::Options;
 use crate::host::{measure, output_of};
 use crate::programs::{Guest, Target};
 
-pub const CALLGRIND: Tool = Tool { name: "callgrind", kind: Kind::Valgrind, target: Target::Host };
-pub const CACHEGRIND: Tool = Tool { name: "cachegrind", kind: Kind::Valgrind, target: Target::Host };
-pub const X86_64: Tool = Tool { name: "x86-64", kind: Kind::Pwb, target: Target::Host };
-pub const MIPS_34K: Tool = Tool { name: "mips34k", kind: Kind::Pwb, target: Target::Mips };
-pub const MIPS_74K: Tool = Tool { name: "mips74k", kind: Kind::Pwb, target: Target::Mips };
-pub const MIPS_16: Tool = Tool { name: "mips16", kind: Kind::Pwb, target: Target::Mips16 };
-pub const TOOLS: [Tool; 6] = [CALLGRIND, CACHEGRIND, X86_64, MIPS_34K, MIPS_74K, MIPS_16];
+pub const CALLGRIND: Tool = Tool::new("callgrind", Kind::Valgrind, Target::Host);
+pub const CACHEGRIND: Tool = Tool::new("cachegrind", Kind::Valgrind, Target::Host);
+pub const X86_64: Tool = Tool::new("x86-64", Kind::Pwb, Target::Host);
+pub const MIPS_34K: Tool = Tool::new("mips34k", Kind::Pwb, Target::Mips);
+pub const MIPS_74K: Tool = Tool::new("mips74k", Kind::Pwb, Target::Mips);
+pub const MIPS_16: Tool = Tool { name: "mips16", target: Target::Mips16, ..MIPS_34K };
+pub const CALLGRIND_BARE: Tool = Tool { name: "callgrind-bare", simulates: false, ..CALLGRIND };
+pub const X86_64_BARE: Tool = Tool { name: "x86-64-bare", simulates: false, ..X86_64 };
+pub const TOOLS: [Tool; 8] = [CALLGRIND, CACHEGRIND, X86_64, MIPS_34K, MIPS_74K, MIPS_16, CALLGRIND_BARE, X86_64_BARE];
 
+const NO_SIMULATION: [&str; 2] = ["--cache-sim=no", "--branch-sim=no"];
 /// Both simulations, with the caches that pwb's x86 cores have by default.
 const VALGRIND_OPTIONS: [&str; 5] =
     ["--cache-sim=yes", "--branch-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"];
@@ -26,8 +29,11 @@ const INSTRUCTIONS_QUERY: &str = "select count from totals where event='instruct
 
 #[derive(Clone, Copy)]
 pub struct Tool {
-    /// A tool of Valgrind's, a core of pwb's, or `mips16` for MIPS16e code on `mips34k`.
     pub name: &'static str,
+    /// A tool of Valgrind's or a core of pwb's.
+    engine: &'static str,
+    /// Caches and branches are simulated.
+    simulates: bool,
     kind: Kind,
     pub target: Target,
 }
@@ -46,6 +52,10 @@ pub struct Measurement {
 }
 
 impl Tool {
+    const fn new(name: &'static str, kind: Kind, target: Target) -> Self {
+        Self { name, engine: name, simulates: true, kind, target }
+    }
+
     pub fn is_valgrind(&self) -> bool {
         self.kind == Kind::Valgrind
     }
@@ -67,15 +77,16 @@ impl Tool {
     }
 
     fn command(&self, guest: &Guest, profile: &Path, options: &Options) -> Command {
-        let name = if self.target == Target::Mips16 { MIPS_34K.name } else { self.name };
+        let name = self.engine;
         let mut command = Command::new(if self.is_valgrind() { &options.valgrind } else { &options.pwb });
         match self.kind {
             Kind::Valgrind => command
                 .args([&format!("--tool={name}"), "--quiet", "--command-line-only=yes"])
-                .args(VALGRIND_OPTIONS)
+                .args(VALGRIND_OPTIONS.iter().filter(|_| self.simulates))
                 .arg(format!("--{name}-out-file={}", profile.display())),
             Kind::Pwb => command.args(["run", "--quiet", "--arch", name, "--db"]).arg(profile),
         };
+        command.args(NO_SIMULATION.iter().filter(|_| !self.simulates));
         if let Some(root) = &guest.sysroot {
             command.arg("--sysroot").arg(root);
         }

@@ -1,7 +1,10 @@
 //! Makes sure that a run has collected what was asked for, so that a mistyped name never passes for a cost of zero.
 
-use pwb_counters::profile::Profile;
-use pwb_counters::regions::{Collection, Rule};
+use std::collections::{BTreeSet, HashSet};
+
+use pwb_counters::InstructionId;
+use pwb_counters::profile::{Code, Profile};
+use pwb_counters::regions::{Action, Collection, Rule};
 use pwb_emu::Machine;
 use pwb_store::Param;
 
@@ -36,13 +39,7 @@ impl Unmet {
     }
 
     fn explain(&self, Rule { action, pattern }: &Rule, collection: &Collection, profile: &Profile) -> String {
-        let code = &profile.code;
-        let hosts = code.instructions.iter().flat_map(|instruction| {
-            let chain = std::iter::successors(instruction.inline, |inline| code.inlines[inline.index()].parent);
-            let host = code.functions[instruction.function.index()].name.as_str();
-            chain.map(move |inline| (code.inlines[inline.index()].name.as_str(), host))
-        });
-        let hosts = std::collections::BTreeSet::from_iter(hosts);
+        let hosts = inlined(&profile.code, |_| true);
         let exists = self.names.iter().any(|name| pattern.matches(name));
         let problem = match (exists, collection.starts_uninstrumented) {
             (false, _) => "no function has that name",
@@ -53,6 +50,33 @@ impl Unmet {
         let advice = pattern.advice(near, hosts).map(|advice| format!("; {advice}"));
         format!("{action}={pattern}: {problem}{}", advice.unwrap_or_default())
     }
+}
+
+/// The name of each function that was inlined at the chosen instructions, with that of its host.
+fn inlined(code: &Code, is_chosen: impl Fn(InstructionId) -> bool) -> BTreeSet<(&str, &str)> {
+    let chosen = code.instructions.iter().enumerate().filter(|&(index, _)| is_chosen(InstructionId::new(index)));
+    let places = BTreeSet::from_iter(chosen.filter_map(|(_, it)| Some((it.inline?, it.function))));
+    let names = places.into_iter().flat_map(|(inline, host)| {
+        let chain = std::iter::successors(Some(inline), |inline| code.inlines[inline.index()].parent);
+        chain
+            .map(move |inline| (code.inlines[inline.index()].name.as_str(), code.functions[host.index()].name.as_str()))
+    });
+    names.collect()
+}
+
+/// Warns of the inlined copies of functions that the rules name, which ran without being entered.
+pub fn warning(collection: &Collection, profile: &Profile) -> Option<String> {
+    let scopes = profile.scopes.iter().filter(|_| !collection.rules.is_empty());
+    let collected: HashSet<_> = scopes.flat_map(|scope| scope.instructions.iter().copied()).collect();
+    let warn = |Rule { action, pattern }: &Rule| {
+        let is_missed =
+            |id| *action != Action::ToggleCollect || collected.contains(&id) != collection.starts_uncollected;
+        let mut copies = inlined(&profile.code, is_missed).into_iter();
+        let (_, host) = copies.find(|(name, host)| pattern.matches(name) && !pattern.matches(host))?;
+        Some(format!("{action}={pattern} does not apply where the function was inlined, as in {host}"))
+    };
+    let lines: Vec<_> = collection.rules.iter().filter_map(warn).collect();
+    (!lines.is_empty()).then(|| lines.join("\n"))
 }
 
 /// The options that narrow what is collected, for `run_params`.

@@ -9,7 +9,7 @@ use pwb_emu::{Halt, MEMORY_LIMIT, Machine};
 use pwb_linux::{End, Kernel, Outcome};
 use pwb_store::{Input, NewRun, Status};
 
-use super::coverage::Unmet;
+use super::coverage::{self, Unmet};
 use crate::compile::Built;
 use crate::progress::Progress;
 use crate::{FAILURE, LIMIT_REACHED};
@@ -58,7 +58,7 @@ impl Loaded {
         self.built.iter().for_each(|built| built.note_bundled_sources(&mut profile.code));
         let (status, exit_code, message) = match outcome.end {
             End::Exited(code) => match unmet.complaint(&self.collection, &profile) {
-                None => (Status::Exited, code.into(), None),
+                None => (Status::Exited, code.into(), coverage::warning(&self.collection, &profile)),
                 Some(complaint) if code == 0 => (Status::Failed, FAILURE.into(), Some(complaint)),
                 Some(complaint) => (
                     Status::Failed,

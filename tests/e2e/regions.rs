@@ -174,6 +174,9 @@ fn a_region_that_never_ran_is_an_error() {
         assert!(run.status == Some(125) && run.stderr.contains(message), "{option}: {}", run.stderr);
         assert_eq!(run.value::<String>("SELECT status FROM runs WHERE id = ?1"), "failed");
     }
+    let warning = bench.run(&["--toggle-collect=halved"], &program, &[]).stderr;
+    assert_eq!(warning, "pwb: --toggle-collect=halved does not apply where the function was inlined, as in main\n");
+    assert_eq!(bench.run(&["--toggle-collect=descend"], &program, &[]).stderr, "");
 }
 
 #[test]

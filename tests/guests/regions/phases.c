@@ -30,11 +30,16 @@ NOINLINE void unused(void) { sink++; }
 
 static inline __attribute__((always_inline)) void melted(void) { sink += 3; }
 
+static inline __attribute__((always_inline)) void halved(void) { sink += 5; }
+static void (*volatile whole)(void) = halved;
+
 int main(void) {
     spin(100);
     descend(2);
     spin(1000);
     melted();
+    halved();
+    whole();
     descend(0);
     spin(10000);
     return 0;
