@@ -18,6 +18,7 @@ mod task;
 mod worker;
 mod workspace;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::UNIX_EPOCH;
@@ -166,10 +167,12 @@ pub fn run_task(path: &Path, db: &Path, pool: &Pool) -> anyhow::Result<ExitCode>
 
     // Slurm starts a task again if its node fails.
     let stored = plan::reuse(&db, &setup.plan.experiment, &task.orders, &setup.hidden)?;
-    let is_current = db.plans()?.iter().any(|plan| plan.made == setup.plan.made);
+    let current = db.plans()?.into_iter().find(|plan| plan.made == setup.plan.made);
+    let points = current.map(|plan| db.points(&plan)).transpose()?.unwrap_or_default();
+    let placed: HashSet<_> = points.into_iter().map(|(_, run)| run).collect();
     let (mut stored, mut failures) = (stored.into_iter(), 0);
     for order in std::mem::take(&mut task.orders) {
-        match stored.next().flatten().filter(|_| is_current).map(|id| db.run(id)).transpose()? {
+        match stored.next().flatten().filter(|run| placed.contains(run)).map(|id| db.run(id)).transpose()? {
             Some(run) => failures += usize::from(!worker::succeeded(run.status, run.exit_code)),
             None => task.orders.push(order),
         }

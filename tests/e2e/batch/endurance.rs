@@ -65,9 +65,11 @@ fn fifty_kills_at_random_moments_lose_and_double_nothing() {
         thread::sleep(span * byte[0].into() / 255);
         batch.kill().unwrap();
         batch.wait().unwrap();
-        assert_eq!(sql(&bench, "PRAGMA quick_check"), ["ok"]);
+        // pwb goes first, so that undoing an unfinished write is left to it.
+        assert_eq!(pwb(&bench, &["list"]).status, Some(0));
+        assert_eq!(sql(&bench, "PRAGMA integrity_check"), ["ok"]);
     }
-    assert_eq!(sql(&bench, &format!("PRAGMA integrity_check; {PARTIAL_RUNS}")), ["ok", "0"]);
+    assert_eq!(sql(&bench, PARTIAL_RUNS), ["0"]);
     let size = sql(&bench, "SELECT max(value) + 7 FROM run_params WHERE key = 'seed'").remove(0);
     seeds(&bench, size.parse().unwrap(), "1");
     batch(&bench, &[]);
