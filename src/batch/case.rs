@@ -12,7 +12,7 @@ use pwb_store::{Param, Point, shell_words};
 
 use super::document::{Mistake, require};
 use super::file::Experiment;
-use super::keys::{PARSER, Target};
+use super::keys::{self, PARSER, Target};
 use super::matrix::{Choice, Word};
 use crate::chip::{self, Chip, ChipOptions};
 use crate::compile::Recipe;
@@ -119,7 +119,7 @@ impl Line {
             Target::Option("env") if !text.contains('=') => {
                 env::var(text).into_iter().for_each(|value| option("env", Some(format!("{text}={value}"))));
             }
-            Target::Option(long) => option(long, Some(word.text)),
+            Target::Option(long) => option(long, Some(Target::value_for(long, word.text))),
             Target::Switch(long) => match &*text.to_ascii_lowercase() {
                 "false" | "no" => {}
                 "true" | "yes" if *long == "inherit-env" => {
@@ -217,7 +217,6 @@ impl Checker {
 }
 
 fn is_default(setting: &Setting) -> bool {
-    let option = PARSER.get_arguments().find(|option| option.get_long() == Some(setting.long));
-    let defaults = option.map(clap::Arg::get_default_values).unwrap_or_default();
+    let defaults = keys::option(setting.long).map(clap::Arg::get_default_values).unwrap_or_default();
     matches!((defaults, &setting.value), ([default], Some(value)) if default == value.as_str())
 }

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use clap::{Args, Command};
+use clap::{Arg, ArgAction, Args, Command};
 use pwb_counters::settings::Setting;
 
 use crate::chip;
@@ -21,6 +21,11 @@ pub static PARSER: LazyLock<Command> = LazyLock::new(|| {
 /// The settings of all cores.
 static SETTINGS: LazyLock<Vec<Setting>> =
     LazyLock::new(|| chip::cores().flat_map(|core| (core.settings)().iter().cloned().collect::<Vec<_>>()).collect());
+
+/// The option of `pwb run` that has this name.
+pub fn option(long: &str) -> Option<&'static Arg> {
+    PARSER.get_arguments().find(|option| option.get_long() == Some(long))
+}
 
 /// The part of a run that a key sets.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,8 +63,8 @@ impl Target {
 
     fn all() -> impl Iterator<Item = (&'static str, Self)> {
         let options = PARSER.get_arguments().filter_map(|option| {
-            // The experiment names its runs.
-            let long = option.get_long().filter(|&long| long != "name")?;
+            // The experiment names its runs, and a hidden option must not claim a variable's name, such as `tool`.
+            let long = option.get_long().filter(|&long| long != "name" && !option.is_hide_set())?;
             Some((long, if option.get_action().takes_values() { Self::Option(long) } else { Self::Switch(long) }))
         });
         let settings = SETTINGS.iter().map(|setting| (setting.key, Self::Setting(setting.key)));
@@ -71,15 +76,19 @@ impl Target {
         self == other || (self, other) == (&Self::Program, &Self::Option("source"))
     }
 
+    /// An option's value as `pwb run` takes it: TOML's true and false stand for Callgrind's yes and no.
+    pub fn value_for(long: &str, text: String) -> String {
+        let word = [("true", "yes"), ("false", "no")].into_iter().find(|(truth, _)| *truth == text);
+        let takes =
+            |word| option(long).is_some_and(|it| it.get_possible_values().iter().any(|it| it.matches(word, true)));
+        word.filter(|&(_, word)| takes(word)).map_or(text, |(_, word)| word.into())
+    }
+
     /// Whether a second value adds to the first.
     pub fn takes_many(&self) -> bool {
-        let appends = |long| {
-            let mut options = PARSER.get_arguments();
-            options.any(|it| it.get_long() == Some(long) && matches!(it.get_action(), clap::ArgAction::Append))
-        };
         match self {
             Self::Args => true,
-            Self::Option(long) => appends(*long),
+            Self::Option(long) => option(long).is_some_and(|it| matches!(it.get_action(), ArgAction::Append)),
             _ => false,
         }
     }

@@ -71,6 +71,19 @@ fn any_option_of_pwb_run_is_a_key() {
 }
 
 #[test]
+fn callgrinds_options_are_keys_too() {
+    let bench = Bench::new();
+    program(&bench, "steps");
+    let file = "program = '{tool}'\nargs = 9\ncollect-jumps = true\nD1 = '8192,2,32'";
+    bench.write("sweep.toml", format!("{file}\n[matrix]\ntool = 'steps'\ntoggle-collect = ['step', '']"));
+    batch(&bench, &[]);
+    let ran = r#"SELECT DISTINCT function FROM sweep JOIN profile USING (run_id) WHERE "toggle-collect" = 'step' AND instructions"#;
+    assert_eq!(sql(&bench, ran), ["step"]);
+    let rest = "SELECT DISTINCT value FROM run_params WHERE key = 'dcache.ways'; SELECT count(*) > 0 FROM jumps";
+    assert_eq!(sql(&bench, rest), ["2", "1"]);
+}
+
+#[test]
 fn placeholders_stand_for_values_and_other_braces_for_themselves() {
     let bench = Bench::new();
     program(&bench, "steps");
