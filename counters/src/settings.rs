@@ -57,7 +57,8 @@ impl fmt::Display for Setting {
 
 const UNITS: [(&str, u64); 3] = [("G", 1 << 30), ("M", 1 << 20), ("K", 1 << 10)];
 
-fn show_size(size: u64) -> String {
+/// A number of bytes as people write it, such as `32K`.
+pub fn show_size(size: u64) -> String {
     let unit = UNITS.iter().find(|(_, unit)| size > 0 && size.is_multiple_of(*unit));
     unit.map_or(size.to_string(), |(letter, unit)| format!("{}{letter}", size / unit))
 }

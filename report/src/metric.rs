@@ -6,10 +6,18 @@ use pwb_store::{RunId, Total};
 use crate::Error;
 use crate::number::ratio;
 
-/// Sums that can be named wherever an event can.
-const SUMS: &[(&str, &[&str])] = &[
-    ("dcache_misses", &["dcache_load_misses", "dcache_store_misses"]),
-    ("l2_misses", &["l2_fetch_misses", "l2_load_misses", "l2_store_misses"]),
+/// Sums that can be named wherever an event can, and what they mean.
+const SUMS: &[(&str, &[&str], &str)] = &[
+    (
+        "dcache_misses",
+        &["dcache_load_misses", "dcache_store_misses"],
+        "Loads and stores that missed the first-level cache.",
+    ),
+    (
+        "l2_misses",
+        &["l2_fetch_misses", "l2_load_misses", "l2_store_misses"],
+        "Fetches, loads and stores that missed both cache levels.",
+    ),
 ];
 
 /// Misses as a share of the occasions to miss.
@@ -57,7 +65,12 @@ pub const RATES: &[Rate] = &[
 impl Rate {
     /// The rate in a list of counts, if the run has its events and there was an occasion.
     pub fn in_counts(&self, totals: &[Total], counts: &[u64]) -> Option<f64> {
-        ratio(Metric::find(totals, self.misses)?.of(counts), Metric::sum(totals, self.of, self.occasions)?.of(counts))
+        ratio(Metric::find(totals, self.misses)?.of(counts), self.occasions(totals)?.of(counts))
+    }
+
+    /// What the misses are a share of, if the run has it.
+    pub fn occasions(&self, totals: &[Total]) -> Option<Metric> {
+        Metric::sum(totals, self.of, self.occasions)
     }
 }
 
@@ -65,7 +78,8 @@ impl Rate {
 #[derive(Clone, Debug)]
 pub struct Metric {
     pub name: String,
-    columns: Vec<usize>,
+    /// The events that it adds up.
+    pub columns: Vec<usize>,
 }
 
 impl Metric {
@@ -74,7 +88,9 @@ impl Metric {
         let is_meant = |candidate: &str| candidate.eq_ignore_ascii_case(name);
         match totals.iter().position(|it| is_meant(&it.event) || it.callgrind.as_deref().is_some_and(is_meant)) {
             Some(column) => Some(Self { name: totals[column].event.clone(), columns: vec![column] }),
-            None => SUMS.iter().find(|(sum, _)| is_meant(sum)).and_then(|(sum, events)| Self::sum(totals, sum, events)),
+            None => {
+                SUMS.iter().find(|(sum, ..)| is_meant(sum)).and_then(|(sum, events, _)| Self::sum(totals, sum, events))
+            }
         }
     }
 
@@ -91,7 +107,7 @@ impl Metric {
 
     /// The names of a run's events, and of the sums that it has the events for.
     pub fn names(totals: &[Total]) -> Vec<&str> {
-        let sums = SUMS.iter().map(|(sum, _)| *sum).filter(|sum| Self::find(totals, sum).is_some());
+        let sums = SUMS.iter().map(|(sum, ..)| *sum).filter(|sum| Self::find(totals, sum).is_some());
         totals.iter().map(|total| total.event.as_str()).chain(sums).collect()
     }
 
@@ -102,13 +118,19 @@ impl Metric {
         if event::OPTIONAL.iter().any(is_meant) {
             return "only an x86 run with --cacheuse=yes or --simulate-wb=yes has it".into();
         }
-        if event::COMMON.iter().any(is_meant) || SUMS.iter().any(|&(sum, _)| sum == name) {
+        if event::COMMON.iter().any(is_meant) || SUMS.iter().any(|&(sum, ..)| sum == name) {
             return "its core lacks it, or it was made with --cache-sim=no or --branch-sim=no".into();
         }
         match names.iter().find(|known| strsim::damerau_levenshtein(known, name) <= 2) {
             Some(near) => format!("did you mean {near}?"),
             None => format!("it has {}", names.join(", ")),
         }
+    }
+
+    /// One sentence that explains it.
+    pub fn meaning<'a>(&self, totals: &'a [Total]) -> &'a str {
+        let sum = SUMS.iter().find(|(sum, ..)| *sum == self.name);
+        sum.map_or(&totals[self.columns[0]].meaning, |(.., meaning)| meaning)
     }
 
     /// Its value in a list of counts.

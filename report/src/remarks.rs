@@ -16,15 +16,13 @@ const NOTABLE_LIBRARY: f64 = 0.1;
 
 pub fn remarks(db: &Database, subject: &Subject) -> Result<Vec<String>, Error> {
     let threads = Shares::load(db, subject)?.remark(subject);
-    let remarks = [
-        causes(subject),
-        threads,
-        parts(db, subject)?,
-        fpu(db, subject)?,
-        unaligned(subject),
-        stripped(subject),
-        libraries(db, subject)?,
-    ];
+    Ok([causes(subject), threads].into_iter().flatten().chain(surprises(db, subject)?).collect())
+}
+
+/// The remarks that no view of the figures would make.
+pub fn surprises(db: &Database, subject: &Subject) -> Result<Vec<String>, Error> {
+    let remarks =
+        [parts(db, subject)?, fpu(db, subject)?, unaligned(subject), stripped(subject), libraries(db, subject)?];
     Ok(remarks.into_iter().flatten().collect())
 }
 

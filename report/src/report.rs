@@ -137,12 +137,7 @@ pub(crate) fn heading(subject: &Subject, caption: &str, style: Style) -> String 
     lines.extend(run.message.iter().flat_map(|message| message.lines()).map(|line| printable(line).into_owned()));
     lines.extend(run.truncated.then(|| TRUNCATED.to_owned()));
 
-    let narrowed = |noun: &str, numbers: &[u32]| {
-        let list = numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
-        (!numbers.is_empty()).then(|| format!(" in {noun}{} {list}", if numbers.len() == 1 { "" } else { "s" }))
-    };
-    let Selection { parts, threads } = &subject.selection;
-    let place: String = narrowed("part", parts).into_iter().chain(narrowed("thread", threads)).collect();
+    let place = narrowing(&subject.selection);
     lines.push(format!("{} {}{place}, {caption}", grouped(subject.total), printable(&subject.metric.name)));
     if let Some(wanted) = &subject.wanted {
         let functions = match Vec::from_iter(wanted)[..] {
@@ -154,4 +149,13 @@ pub(crate) fn heading(subject: &Subject, caption: &str, style: Style) -> String 
         lines.push(format!("{} ({share}) in the code of {functions}", grouped(own)));
     }
     lines.join("\n") + "\n"
+}
+
+/// Words such as " in part 2", or none for a whole run.
+pub fn narrowing(Selection { parts, threads }: &Selection) -> String {
+    let narrowed = |noun: &str, numbers: &[u32]| {
+        let list = numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
+        (!numbers.is_empty()).then(|| format!(" in {noun}{} {list}", if numbers.len() == 1 { "" } else { "s" }))
+    };
+    narrowed("part", parts).into_iter().chain(narrowed("thread", threads)).collect()
 }

@@ -17,6 +17,8 @@ pub struct Total {
     pub callgrind: Option<String>,
     /// How often it occurred.
     pub count: u64,
+    /// It is a fact about the execution, and not the result of a model.
+    pub is_exact: bool,
     /// One sentence that explains it.
     pub meaning: String,
 }
@@ -118,9 +120,12 @@ impl Database {
 
     /// The events of a run, in its core's order.
     pub fn totals(&self, run: RunId) -> Result<Vec<Total>, Error> {
-        let sql = "SELECT name, callgrind, total, meaning FROM raw_events WHERE run_id = ? ORDER BY position";
+        let sql = "
+            SELECT name, callgrind, total, accuracy = 'exact', meaning FROM raw_events
+            WHERE run_id = ? ORDER BY position";
         self.rows(sql, [run.0], |row| {
-            Ok(Total { event: row.get(0)?, callgrind: row.get(1)?, count: row.get(2)?, meaning: row.get(3)? })
+            let (event, callgrind, count, is_exact, meaning) = row.try_into()?;
+            Ok(Total { event, callgrind, count, is_exact, meaning })
         })
     }
 
