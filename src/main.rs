@@ -8,6 +8,7 @@ mod commands;
 mod compile;
 mod control;
 mod destination;
+mod html;
 mod job;
 mod output;
 mod progress;

@@ -8,6 +8,7 @@ pub mod export;
 mod filter;
 mod flat;
 mod graph;
+pub mod html;
 mod inlined;
 mod list;
 mod metric;
@@ -54,6 +55,8 @@ pub enum Error {
     NoMatch { run: pwb_store::RunId, noun: &'static str, name: String, advice: String },
     #[error("run {run} has no counts: {reason}")]
     NoCounts { run: pwb_store::RunId, reason: String },
+    #[error("experiment {0} has no stored run yet")]
+    EmptyExperiment(String),
     #[error("run {0} was made without the monitor; repeat it with pwb run --monitor")]
     NotMonitored(pwb_store::RunId),
     #[error("--bars cannot draw '{heading}'; the columns of numbers are {known}")]

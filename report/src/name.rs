@@ -18,6 +18,18 @@ pub fn shorten(name: &str, width: usize) -> String {
     cut_middle(&shortened, width)
 }
 
+/// A name with its scopes, but without its result, template arguments and parameters.
+pub fn bare(name: &str) -> Option<String> {
+    let name = empty_brackets(&name.replace("(anonymous namespace)::", ""), 0)?.replace("<…>", "");
+    let (path, _) = name
+        .rsplit_once('(')
+        .filter(|(_, rest)| !rest.contains(['.', ':']) || rest.contains("[clone"))
+        .unwrap_or((&name, ""));
+    let before_operator = &path[..path.find("operator").unwrap_or(path.len())];
+    let path = &path[before_operator.rfind(' ').map_or(0, |at| at + 1)..];
+    Some(path.trim_start_matches("::").to_owned()).filter(|path| !path.is_empty())
+}
+
 /// Replaces what is inside more than `shown` brackets by an ellipsis. Fails if the brackets do not match.
 fn empty_brackets(name: &str, shown: usize) -> Option<String> {
     let mut result = String::new();
@@ -79,6 +91,21 @@ mod tests {
         assert_eq!(shorten("Stream<char>::operator<<(long long)", 30), "Stream<…>::operator<<(…)");
         assert_eq!(shorten("Pointer<Widget>::operator->() const", 30), "Pointer<…>::operator->() const");
         assert_eq!(shorten("call<fn(u32) -> u32>::once", 20), "call<…>::once");
+    }
+
+    #[test]
+    fn a_bare_name_keeps_only_its_scopes() {
+        for (name, expected) in [
+            ("(anonymous namespace)::Bank::pay(int) const", "Bank::pay"),
+            ("std::string ns::join<int>(std::vector<int> const&) [clone .isra.0]", "ns::join"),
+            ("operator new(unsigned int)", "operator new"),
+            ("main::{lambda(int)#1}::operator()(int) const", "main::{lambda(…)#1}::operator()"),
+            ("<Vec<T> as Drop>::drop", "drop"),
+            ("main.(*Bank).Pay", "main.(…).Pay"),
+            ("parse.part.0", "parse.part.0"),
+        ] {
+            assert_eq!(bare(name).as_deref(), Some(expected));
+        }
     }
 
     #[test]

@@ -1,16 +1,19 @@
 //! `pwb report`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use pwb_report::{Options, Order, View};
 
 use super::selection::{FocusOptions, SelectionOptions};
+use crate::annotation::SourcePlaces;
+use crate::html::{self, PageFile};
 use crate::output::{self, BarsOption, FormatOption};
 
 const EXAMPLES: &str = "\
 Examples:
   pwb report                         The costliest functions of the newest run
+  pwb report --html report.html      Every view and a flame graph, in one file for a browser
   pwb report 3 --graph               Callers and callees in run 3
   pwb report --function malloc       Who called malloc, and what it called
   pwb report --part 2 --object libc  The C library's functions, between the first two dumps
@@ -27,6 +30,7 @@ const BY_FUNCTION: [&str; 3] = ["function", "object", "show"];
 /// Show where a run spent its cycles, or any other event
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
+#[command(mut_arg("source_map", |it| it.requires("html")), mut_arg("source_dir", |it| it.requires("html")))]
 pub struct Report {
     /// An id or a name, or other.db:RUN [default: the newest run]
     run: Option<String>,
@@ -68,6 +72,15 @@ pub struct Report {
     #[arg(conflicts_with_all = ["bars", "part", "thread", "threshold"])]
     monitor: bool,
 
+    /// Write every view, with flame graphs and source, as one web page that works offline
+    #[arg(long, value_name = "FILE", group = "view", conflicts_with_all = BY_FUNCTION)]
+    #[arg(conflicts_with_all = ["bars", "format", "top", "threshold"])]
+    html: Option<PathBuf>,
+
+    /// With --html, chart the runs of this experiment in place of one run
+    #[arg(long, value_name = "NAME", requires = "html", conflicts_with_all = ["run", "part", "thread"])]
+    experiment: Option<String>,
+
     #[command(flatten)]
     focus: FocusOptions,
 
@@ -79,10 +92,16 @@ pub struct Report {
 
     #[command(flatten)]
     output: FormatOption,
+
+    #[command(flatten)]
+    places: SourcePlaces,
 }
 
 impl Report {
     pub fn execute(self, db: &Path) -> anyhow::Result<ExitCode> {
+        if let Some(file) = &self.html {
+            return self.write_page(db, file).map(|()| ExitCode::SUCCESS);
+        }
         let (db, run) = pwb_store::open_run(db, self.run.as_deref())?;
         let views = [
             (self.inclusive, View::Flat(Order::Inclusive)),
@@ -112,5 +131,17 @@ impl Report {
         let (text, warnings) = pwb_report::report(&db, run, &options)?;
         warnings.iter().for_each(|warning| output::warn(warning));
         output::print(&text)
+    }
+
+    fn write_page(&self, default_db: &Path, file: &Path) -> anyhow::Result<()> {
+        let options = html::options(self.focus.sort.clone(), self.focus.cutoff());
+        if let Some(name) = &self.experiment {
+            let db = pwb_store::Database::open(default_db)?;
+            let file = PageFile::new(file, &[default_db])?;
+            return file.write(&pwb_report::html::experiment(&db, &html::experiment(&db, name)?, &options)?);
+        }
+        let (db, run) = pwb_store::open_run(default_db, self.run.as_deref())?;
+        let file = PageFile::new(file, &[default_db, db.path()])?;
+        file.write(&pwb_report::html::run(&db, run, &self.selection.selection(), &self.places.tools(), &options)?)
     }
 }

@@ -17,6 +17,7 @@ mod endings;
 mod export;
 mod firmware;
 mod hardware_threads;
+mod html;
 mod inspecting;
 mod instruction_counts;
 mod instruction_faults;

@@ -1,0 +1,25 @@
+// The columns that explain an event.
+
+import { anchor, div, span } from "pwb/dom.js";
+import { address } from "pwb/route.js";
+import { accuracy } from "pwb/ui/parts.js";
+
+/** @param {string} view Where an event's name leads. @returns {Column<Metric>[]} */
+export function eventColumns(view) {
+    /** @param {Metric} metric */
+    const explained = ({ name, callgrind, meaning }) => [
+        anchor(address(view, { event: name }), name),
+        callgrind && span("note", ` Callgrind's ${callgrind}`),
+        div("meaning", meaning),
+    ];
+    return [
+        { id: "event", title: "Event", class: "prose", key: (metric) => metric.name, cell: explained },
+        {
+            id: "accuracy",
+            title: "Accuracy",
+            class: "",
+            key: (it) => Number(!it.exact),
+            cell: (it) => accuracy(it.exact),
+        },
+    ];
+}
