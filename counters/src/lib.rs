@@ -11,6 +11,7 @@ mod isa;
 mod model;
 pub mod monitoring;
 pub mod pattern;
+pub mod pipeline;
 pub mod pmu;
 pub mod predictor;
 pub mod profile;

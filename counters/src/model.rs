@@ -1,6 +1,7 @@
 //! What the run loop needs from a model of a core.
 
 use crate::books::Standing;
+use crate::pipeline::{Span, Window};
 use crate::profile::Profile;
 use crate::regions::Collection;
 use crate::stamp::Stamp;
@@ -18,6 +19,12 @@ pub trait Simulator: Send {
 
     /// Its side that times several hardware contexts at once.
     fn interleaver(&mut self) -> &mut dyn Interleaver;
+
+    /// Has it record a window of the pipeline. This must come before the first chunk.
+    fn record(&mut self, window: Window);
+
+    /// What it has recorded.
+    fn take_spans(&mut self) -> Vec<Span>;
 }
 
 /// Times several hardware contexts in one pipeline, from a queue of records for each. Sets of contexts are bit masks.

@@ -3,6 +3,7 @@
 //! The two sets of counts are kept apart, since their cross product is too large. Both add up to the same totals.
 
 use crate::monitoring::Monitoring;
+use crate::pipeline::Diagram;
 use crate::stamp::Stamp;
 use crate::{ContextId, Event, FileId, FunctionId, InlineId, InstructionId, ObjectId};
 
@@ -29,6 +30,8 @@ pub struct Profile {
     pub stamps: Vec<Stamp>,
     /// What the counter monitor saw, if it ran.
     pub monitoring: Option<Monitoring>,
+    /// The window of the pipeline that was recorded, if any was.
+    pub pipeline: Diagram,
 }
 
 /// The most intervals that are kept of a run.

@@ -111,6 +111,8 @@ pub struct Block {
     pub role: Role,
     /// What the user's rules say of the function.
     pub mark: Option<Arc<Mark>>,
+    /// The function is one that the pipeline's window waits for.
+    pub opens_window: bool,
     /// It is one instruction whose unaligned access the kernel carried out.
     pub fixed_up: bool,
     /// The instructions; at least one.
@@ -243,6 +245,8 @@ pub enum Notice {
     EnterHandler(ThreadId),
     /// The thread returns from its innermost signal handler.
     LeaveHandler(ThreadId),
+    /// So many cycles of the run have now passed with the core idle or the model off. Only for the pipeline's window.
+    Untimed(u64),
     /// A stamp is wanted.
     Stamp(stamp::Request),
     /// Something is asked of the counts.

@@ -4,6 +4,7 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 
+use pwb_counters::pipeline::Span;
 use pwb_counters::trace::{Chunk, Notice, Path, records};
 use pwb_counters::{Interleaver, Model, PathId, Simulator, ThreadId};
 
@@ -215,6 +216,12 @@ impl Feed {
         });
         model.consume(chunk);
         chunk.clear();
+    }
+
+    /// What has been recorded of the pipeline.
+    pub fn take_spans(&mut self, new_paths: &mut Vec<Path>) -> Vec<Span> {
+        drop(self.drain(new_paths));
+        self.simulator.as_ref().map_or_else(Vec::new, |simulator| simulator.lock().expect(MODEL_FAILED).take_spans())
     }
 
     pub fn into_model(mut self, new_paths: &mut Vec<Path>) -> Box<dyn Model> {

@@ -15,6 +15,7 @@ mod run;
 mod stop;
 mod translate;
 mod unicorn;
+mod window;
 pub mod x86;
 
 pub use code_offset::CodeOffset;

@@ -7,6 +7,7 @@ use std::sync::mpsc::Receiver;
 use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
+use pwb_counters::pipeline::Window;
 use pwb_counters::pmu::{Pmu, Totals};
 use pwb_counters::profile::Profile;
 use pwb_counters::regions::Collection;
@@ -20,7 +21,7 @@ use crate::inspect::{Arrival, Inspection, Trail};
 use crate::observer::Observation;
 use crate::translate::Translator;
 use crate::unicorn::{self, Engine, Saved};
-use crate::{Cpu, Errand, Halt, Memory, SpaceId};
+use crate::{Cpu, Errand, Halt, Memory, SpaceId, window};
 
 /// How a run is limited and carried out.
 #[derive(Clone, Default)]
@@ -33,6 +34,8 @@ pub struct Options {
     pub debug_roots: Vec<PathBuf>,
     /// What to collect.
     pub collection: Collection,
+    /// The cycles of the pipeline to record, on a core that has one.
+    pub window: Option<Window>,
     /// How the model is run.
     pub pacing: Pacing,
     /// Where to show progress and to learn of interruptions.
@@ -94,11 +97,15 @@ pub struct Machine {
 impl Machine {
     /// Fails if the host refuses to reserve addresses for the guest's memory.
     pub fn new(processor: Processor, options: Options) -> std::io::Result<Self> {
-        let Processor { isa, decoder, arch, simulator, mut model, pmu, contexts, run_ahead, megahertz } = processor;
+        let Processor { isa, decoder, arch, mut simulator, mut model, pmu, contexts, run_ahead, megahertz } = processor;
         let mut memory = Memory::new()?;
         model.collect(options.collection.clone());
         let mut translator = Translator::new(isa, decoder, options.debug_roots.clone());
         translator.rules = options.collection.rules.clone();
+        if let Some((window, simulator)) = options.window.clone().zip(simulator.as_mut()) {
+            translator.window_function = window.function().cloned();
+            simulator.record(window);
+        }
         let mut feed = Feed::new(simulator, model, options.pacing);
         if options.collection.starts_uninstrumented {
             feed.set_modelled(false, &mut translator.new_paths);
@@ -237,6 +244,7 @@ impl Machine {
     /// Lets virtual time pass with nothing running.
     pub fn idle(&mut self, duration: Duration) {
         self.idle_time = self.idle_time.saturating_add(duration);
+        self.note_untimed();
     }
 
     /// The part of [`Self::cycles`] in which nothing ran.
@@ -279,12 +287,13 @@ impl Machine {
     /// Everything that was counted.
     pub fn finish(mut self) -> Profile {
         self.stop_all_contexts();
+        let spans = self.feed.take_spans(&mut self.translator.new_paths);
         let model = self.feed.into_model(&mut self.translator.new_paths);
-        let (code, counts) = std::thread::scope(|threads| {
+        let ((code, decoder), counts) = std::thread::scope(|threads| {
             let counts = threads.spawn(|| model.finish());
             (self.translator.into_code(), counts.join().expect("the model finishes"))
         });
-        Profile { code, ..counts }
+        Profile { pipeline: window::diagram(spans, &code, &*decoder), code, ..counts }
     }
 
     /// The model, once it has caught up.

@@ -67,6 +67,7 @@ impl Machine {
         if let Some(is_on) = instrument {
             self.set_interleaved(false);
             self.feed.set_modelled(is_on, &mut self.translator.new_paths);
+            self.note_untimed();
         }
         let other_cycles = self.idle_cycles().saturating_add(self.open_cycles());
         self.notify(Notice::Request { from, request, other_cycles });

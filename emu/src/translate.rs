@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use pwb_counters::pattern::Pattern;
 use pwb_counters::profile::{Code, Encoding, Instruction};
 use pwb_counters::regions::{Mark, Rule};
 use pwb_counters::trace::{Block, Exit, Header, Operand, Path, Step, Transfer};
@@ -71,6 +72,10 @@ pub(crate) struct Translator {
     pub rules: Vec<Rule>,
     /// What the rules say of each function, if there are any.
     pub marks: FxHashMap<FunctionId, Option<Arc<Mark>>>,
+    /// What the pipeline's window waits for.
+    pub window_function: Option<Pattern>,
+    /// Some of that has run.
+    pub has_met_window: bool,
     instructions: Vec<Instruction>,
     instruction_ids: FxHashMap<(FunctionId, u64, Encoding), InstructionId>,
     /// By [`PathId`].
@@ -91,6 +96,8 @@ impl Translator {
             is_big_endian: isa.is_big_endian(),
             rules: Vec::new(),
             marks: FxHashMap::default(),
+            window_function: None,
+            has_met_window: false,
             instructions: Vec::new(),
             instruction_ids: FxHashMap::default(),
             blocks: Vec::new(),
@@ -163,6 +170,7 @@ impl Translator {
             is_entry,
             role: place.role,
             mark: self.mark(&place),
+            opens_window: self.opens_window(&place),
             fixed_up: false,
             steps,
             operands,
@@ -180,6 +188,13 @@ impl Translator {
         }
         let new = || Mark::of(self.catalog.function_name(place.function), &self.rules).map(Arc::new);
         self.marks.entry(place.function).or_insert_with(new).clone()
+    }
+
+    fn opens_window(&mut self, place: &Place) -> bool {
+        let function = self.window_function.as_ref().filter(|_| place.role == Role::Body);
+        let opens = function.is_some_and(|function| function.matches(&self.catalog.function_name(place.function)));
+        self.has_met_window |= opens;
+        opens
     }
 
     /// The block that a path goes through.
@@ -344,8 +359,8 @@ impl Translator {
     }
 
     /// All the code that was translated, with its source lines.
-    pub fn into_code(self) -> Code {
-        self.catalog.describe(self.instructions)
+    pub fn into_code(self) -> (Code, Box<dyn Decoder>) {
+        (self.catalog.describe(self.instructions), self.decoder)
     }
 }
 

@@ -16,6 +16,7 @@ mod miss_rates;
 mod monitor;
 mod name;
 mod number;
+pub mod pipeline;
 mod query;
 mod remarks;
 mod report;
@@ -59,6 +60,8 @@ pub enum Error {
     EmptyExperiment(String),
     #[error("run {0} was made without the monitor; repeat it with pwb run --monitor")]
     NotMonitored(pwb_store::RunId),
+    #[error("run {0} recorded no window of the pipeline; on a MIPS core, pwb run --pipeline FUNCTION does")]
+    NoWindow(pwb_store::RunId),
     #[error("--bars cannot draw '{heading}'; the columns of numbers are {known}")]
     NoSuchBars { heading: String, known: String },
     #[error("--bars needs a column of numbers other than ids")]

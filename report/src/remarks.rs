@@ -16,7 +16,8 @@ const NOTABLE_LIBRARY: f64 = 0.1;
 
 pub fn remarks(db: &Database, subject: &Subject) -> Result<Vec<String>, Error> {
     let threads = Shares::load(db, subject)?.remark(subject);
-    Ok([causes(subject), threads].into_iter().flatten().chain(surprises(db, subject)?).collect())
+    let window = db.has_pipeline(subject.run.id)?.then(|| "pwb report --pipeline shows the recorded cycles.".into());
+    Ok([causes(subject), threads, window].into_iter().flatten().chain(surprises(db, subject)?).collect())
 }
 
 /// The remarks that no view of the figures would make.

@@ -6,6 +6,7 @@ use pwb_store::{Database, RunId, Selection, Status};
 use crate::flat::Order;
 use crate::monitor::Monitor;
 use crate::number::{counted, grouped, percent, ratio};
+use crate::pipeline::Pipeline;
 use crate::scopes::Scopes;
 use crate::subject::{Subject, TRUNCATED, command_line, outcome};
 use crate::threads::Shares;
@@ -33,6 +34,8 @@ pub enum View {
     Threads,
     /// The estimates and samples of the counter monitor.
     Monitor,
+    /// The window of the pipeline, cycle by cycle.
+    Pipeline,
 }
 
 impl Default for View {
@@ -91,6 +94,7 @@ pub fn report(db: &Database, run: RunId, options: &Options) -> Result<(String, V
             View::Parts => Scopes::parts(db, subject)?.data(subject, cutoff),
             View::Threads => Scopes::threads(db, subject)?.data(subject, cutoff),
             View::Monitor => monitor()?.data(),
+            View::Pipeline => Pipeline::load(db, subject)?.data(),
         };
         return Ok((table.render(format, style), warnings(subject)));
     }
@@ -103,6 +107,7 @@ pub fn report(db: &Database, run: RunId, options: &Options) -> Result<(String, V
         View::Summary => miss_rates::page(subject),
         View::Parts => Scopes::parts(db, subject)?.page(subject, cutoff),
         View::Threads => Scopes::threads(db, subject)?.page(subject, cutoff),
+        View::Pipeline => return Ok((Pipeline::load(db, subject)?.text(subject, style), Vec::new())),
         View::Monitor => {
             let heading = heading(subject, "as the counter monitor saw them", style);
             return Ok((format!("{heading}\n{}", monitor()?.text(cutoff, style)), Vec::new()));

@@ -20,6 +20,7 @@ Examples:
   pwb report --summary               The miss rates, as Callgrind prints them
   pwb report fib --tree              Calling contexts in the newest run named fib
   pwb report --counters              Why the cycles were spent: stalls, misses and their rates
+  pwb report --pipeline              Cycle by cycle, after pwb run --pipeline FUNCTION
   pwb report --sort dcache_misses    Where the data cache misses
   pwb report old.db:fib --all        Every function of a run in another database
   pwb report --format csv > fib.csv  Every event of every function";
@@ -72,6 +73,11 @@ pub struct Report {
     #[arg(conflicts_with_all = ["bars", "part", "thread", "threshold"])]
     monitor: bool,
 
+    /// Show which TC issued what in each cycle, and why the others waited, in a run made with --pipeline
+    #[arg(long, group = "view", conflicts_with_all = BY_FUNCTION)]
+    #[arg(conflicts_with_all = ["bars", "part", "thread", "threshold", "top", "sort"])]
+    pipeline: bool,
+
     /// Write every view, with flame graphs and source, as one web page that works offline
     #[arg(long, value_name = "FILE", group = "view", conflicts_with_all = BY_FUNCTION)]
     #[arg(conflicts_with_all = ["bars", "format", "top", "threshold"])]
@@ -113,6 +119,7 @@ impl Report {
             (self.parts, View::Parts),
             (self.threads, View::Threads),
             (self.monitor, View::Monitor),
+            (self.pipeline, View::Pipeline),
         ];
         let filter = self.focus.filter();
         let is_about_calls = !filter.functions.is_empty() && self.focus.show.is_empty();

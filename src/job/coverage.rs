@@ -3,6 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use pwb_counters::InstructionId;
+use pwb_counters::pattern::Pattern;
+use pwb_counters::pipeline::{Start, Window};
 use pwb_counters::profile::{Code, Profile};
 use pwb_counters::regions::{Action, Collection, Rule};
 use pwb_emu::Machine;
@@ -12,17 +14,21 @@ use pwb_store::Param;
 pub struct Unmet {
     rules: Vec<Rule>,
     names: Vec<String>,
+    /// The window of the pipeline, and whether its function, if it has one, has run.
+    window: Option<(Window, bool)>,
 }
 
 impl Unmet {
     pub fn of(machine: &mut Machine) -> Self {
-        let rules = machine.unmet_rules();
-        Self { names: if rules.is_empty() { Vec::new() } else { machine.function_names() }, rules }
+        let (rules, window) = (machine.unmet_rules(), machine.window());
+        let is_all_met = rules.is_empty() && window.as_ref().is_none_or(|&(_, is_met)| is_met);
+        Self { names: if is_all_met { Vec::new() } else { machine.function_names() }, rules, window }
     }
 
     /// Why the run has not collected what was asked for, if it has not.
     pub fn complaint(&self, collection: &Collection, profile: &Profile) -> Option<String> {
-        let mut lines: Vec<_> = self.rules.iter().map(|rule| self.explain(rule, collection, profile)).collect();
+        let explain = |rule: &Rule| self.explain(&rule.action.to_string(), &rule.pattern, collection, profile);
+        let mut lines: Vec<_> = self.rules.iter().map(explain).collect();
         if lines.is_empty() && profile.scopes.is_empty() {
             let cause = match collection {
                 Collection { starts_uninstrumented: true, .. } => {
@@ -35,10 +41,19 @@ impl Unmet {
             };
             lines.push(format!("nothing was collected: {cause}"));
         }
+        let missed = self.window.as_ref().filter(|_| profile.pipeline.spans.is_empty());
+        lines.extend(missed.map(|(window, is_met)| match &window.start {
+            Start::Entry { function, .. } if !is_met => self.explain("--pipeline", function, collection, profile),
+            Start::Entry { function, skip: 0 } => format!("--pipeline={function}: it ran with instrumentation off"),
+            _ => {
+                let end = profile.intervals.iter().map(|interval| interval.end).max().unwrap_or(0);
+                format!("--pipeline: the run ended after {end} cycles, before the window began")
+            }
+        }));
         (!lines.is_empty()).then(|| lines.join("\n"))
     }
 
-    fn explain(&self, Rule { action, pattern }: &Rule, collection: &Collection, profile: &Profile) -> String {
+    fn explain(&self, option: &str, pattern: &Pattern, collection: &Collection, profile: &Profile) -> String {
         let hosts = inlined(&profile.code, |_| true);
         let exists = self.names.iter().any(|name| pattern.matches(name));
         let problem = match (exists, collection.starts_uninstrumented) {
@@ -48,7 +63,7 @@ impl Unmet {
         };
         let near = self.names.iter().map(String::as_str).filter(|_| !exists);
         let advice = pattern.advice(near, hosts).map(|advice| format!("; {advice}"));
-        format!("{action}={pattern}: {problem}{}", advice.unwrap_or_default())
+        format!("{option}={pattern}: {problem}{}", advice.unwrap_or_default())
     }
 }
 

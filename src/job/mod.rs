@@ -3,6 +3,7 @@
 mod callgrind;
 mod coverage;
 mod loaded;
+mod window;
 mod world;
 
 use std::ffi::OsString;
@@ -23,6 +24,7 @@ use self::callgrind::Callgrind;
 pub use self::callgrind::yes_or_no;
 use self::loaded::System;
 pub use self::loaded::{Loaded, ends_alike};
+use self::window::WindowOptions;
 use self::world::World;
 use crate::chip::{self, Chip, ChipOptions, key_and_value};
 use crate::compile::{self, Built, SourceOptions};
@@ -64,6 +66,9 @@ pub struct Job {
     #[arg(long, value_name = "MICROSECONDS", requires = "monitor", help_heading = "Monitor")]
     #[arg(default_value_t = Monitor::DEFAULT_INTERVAL, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     monitor_interval: u64,
+
+    #[command(flatten)]
+    window: WindowOptions,
 
     /// End the run after this many instructions, keeping what was counted
     #[arg(long, value_name = "N", help_heading = "Limits")]
@@ -165,6 +170,7 @@ impl Job {
             timeout: self.timeout,
             debug_roots: [symbol_files, vec![self.world.library_root(isa), "/".into()]].concat(),
             collection: collection.clone(),
+            window: self.window.window(isa)?,
             pacing,
             watch,
         };

@@ -14,6 +14,7 @@ mod lists;
 mod merge;
 mod monitoring;
 mod outputs;
+mod pipeline;
 mod query;
 mod read;
 mod recording;

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::bulk::{Appender, row};
 use crate::costs::Costs;
-use crate::{Database, Error, NewRun, Param, RunId, monitoring, shell_words};
+use crate::{Database, Error, NewRun, Param, RunId, monitoring, pipeline, shell_words};
 
 impl Database {
     /// Stores a run whole or not at all. One that failed may have an empty profile.
@@ -41,6 +41,7 @@ impl Database {
             writer.calls()?;
             writer.jumps()?;
             profile.monitoring.iter().try_for_each(|it| monitoring::write(&writer.tables, it))?;
+            pipeline::write(&writer.tables, &profile.pipeline)?;
             Ok(id)
         })?;
         more(self, id)?;

@@ -25,6 +25,7 @@ mod instructions;
 mod mips_counts;
 mod monitor;
 mod page;
+mod pipeline_view;
 mod pipelines;
 mod reading;
 mod recipes;

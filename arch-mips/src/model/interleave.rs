@@ -17,8 +17,9 @@ use super::lookup::{Fingerprint, Lookup, Prepared};
 use super::memory::Found;
 use super::pipeline::{Pipeline, Resolution, Thread};
 use super::policy::{PolicyManager, contexts_in};
+use super::recorder::{Next, Recorder};
 use super::timed_path::count_misses;
-use super::timing::{Timed, Timing};
+use super::timing::{Timed, Timing, Unit};
 use super::units::{Finding, Units};
 use super::variants::Variants;
 
@@ -321,7 +322,13 @@ impl Contexts {
 
     /// Issues from the contexts in `running` until one of those in `awaited` has nothing left, and gives that one.
     #[inline(always)]
-    pub fn advance(&mut self, shared: &mut Shared, running: u32, awaited: u32) -> usize {
+    pub fn advance(
+        &mut self,
+        shared: &mut Shared,
+        running: u32,
+        awaited: u32,
+        mut recorder: Option<&mut Recorder>,
+    ) -> usize {
         const NEVER: u64 = u64::MAX;
         let (units, contexts) = (self.units.as_mut().expect("the contexts are interleaved"), &mut self.contexts[..]);
         let (mut ready_at, mut ops) = ([NEVER; 16], [&[][..]; 16]);
@@ -342,6 +349,7 @@ impl Contexts {
             };
             let context = &mut contexts[index];
             let [op, rest @ ..] = ops[index] else { unreachable!("a context that is ready has an instruction") };
+            let (before, mut units_before) = (units.now, None);
             if op.is_simple && cycle == units.now + 1 && (context.is_plain || op.operands == 0) {
                 context.pipeline.issue_at_once(shared.timing, units, op);
             } else {
@@ -349,8 +357,19 @@ impl Contexts {
                 if ready_at[index] > cycle {
                     continue;
                 }
+                if recorder.is_some() && op.unit != Unit::None {
+                    units_before = Some(units.clone());
+                }
                 context.issue_slowly(shared, units, op);
             }
+            if let Some(recorder) = recorder.as_deref_mut()
+                && !recorder.skips(units.now - before)
+            {
+                let mut units_before = units_before.unwrap_or_else(|| units.clone());
+                units_before.now = before;
+                Self::record((contexts, &ops), index, shared, (&units_before, units.now - before), recorder);
+            }
+            let context = &mut contexts[index];
             cycle = units.now + 1;
             ops[index] = rest;
             if rest.is_empty() && context.marks.is_empty() {
@@ -371,5 +390,40 @@ impl Contexts {
         contexts_in(running).for_each(|index| contexts[index].rest_at(ops[index].first()));
         self.manager.turn = turn;
         dry
+    }
+
+    /// Tells the recorder of the cycles in which context `issuer` has issued the first of its `ops`.
+    #[cold]
+    #[inline(never)]
+    fn record(
+        (contexts, ops): (&[Context], &[&[Timed]]),
+        issuer: usize,
+        shared: &Shared,
+        (units_before, cycles): (&Units, u64),
+        recorder: &mut Recorder,
+    ) {
+        let active =
+            || contexts.iter().zip(ops).enumerate().filter_map(|(index, (it, ops))| Some((index, it, ops.first()?)));
+        active().for_each(|(_, context, _)| recorder.meet(&context.path(shared).path));
+        if recorder.is_before_window(cycles) {
+            return;
+        }
+        let next = |index: usize| {
+            let (context, step) = (&contexts[index], usize::from(ops[index][0].step));
+            Next { context: index, thread: context.owner, instruction: context.path(shared).path.block.steps[step].id }
+        };
+        let issued = next(issuer);
+        let charges = contexts[issuer].charges.iter().copied().filter(|charge| charge.0 == issued.instruction);
+        let charges = charges.chain([(issued.instruction, Lane::Issue, 1)]);
+        let issuing = charges.clone().filter(|charge| charge.1 == Lane::Issue).map(|charge| charge.2).sum();
+        for (index, context, op) in active().filter(|it| it.0 != issuer) {
+            let mut waits = Vec::new();
+            context
+                .pipeline
+                .wait_until_ready(shared.timing, units_before, op, |lane, cycles| waits.push((lane, cycles)));
+            recorder.pass_over(next(index), &waits, cycles, issuing);
+        }
+        recorder.issue(issued, charges, 0);
+        recorder.stop_if_past(0);
     }
 }

@@ -91,8 +91,23 @@ lanes! {
 }
 
 impl Lane {
+    /// That of its event.
+    pub fn name(self) -> &'static str {
+        LANES[self as usize].1.name
+    }
+
     pub fn is_cause(self) -> bool {
-        LANES[self as usize].1.name.starts_with(event::CAUSE_PREFIX)
+        self.name().starts_with(event::CAUSE_PREFIX)
+    }
+
+    /// The name of a cause, without the prefix.
+    pub fn cause(self) -> &'static str {
+        &self.name()[event::CAUSE_PREFIX.len()..]
+    }
+
+    /// Whether it counts something that a fetch or an access found.
+    pub fn is_miss(self) -> bool {
+        self as usize >= Self::FetchMisses as usize && !self.is_cause()
     }
 
     pub fn from_index(index: usize) -> Self {

@@ -67,6 +67,8 @@ pub struct Memo {
     eventful: Shortcuts<(Situation, Fingerprint)>,
     states: FxHashMap<Box<[u64]>, State>,
     summaries: Vec<Box<[u64]>>,
+    /// By variant, for those of a single context.
+    cycles: Vec<u64>,
 }
 
 impl Memo {
@@ -78,6 +80,7 @@ impl Memo {
             eventful: shortcuts((never, Fingerprint::NONE)),
             states: FxHashMap::default(),
             summaries: Vec::new(),
+            cycles: Vec::new(),
         }
     }
 
@@ -102,10 +105,16 @@ impl Memo {
     }
 
     /// Adds the next variant.
-    pub fn remember(&mut self, situation: Situation, incidents: Fingerprint, state: State) -> Outcome {
+    pub fn remember(&mut self, situation: Situation, incidents: Fingerprint, state: State, cycles: u64) -> Outcome {
         let outcome = Outcome { variant: self.outcomes.len() as u32, state };
         self.outcomes.insert((situation, incidents), outcome);
+        self.cycles.push(cycles);
         outcome
+    }
+
+    #[inline(always)]
+    pub fn cycles(&self, outcome: Outcome) -> u64 {
+        self.cycles[outcome.variant as usize]
     }
 
     pub fn state(&mut self, summary: &[u64], lines_in_flight: u8) -> State {

@@ -19,6 +19,7 @@ mod memory;
 mod pipeline;
 mod policy;
 mod predictor;
+mod recorder;
 mod simulator;
 mod timed_path;
 mod timing;

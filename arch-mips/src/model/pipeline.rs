@@ -119,16 +119,16 @@ impl Thread {
         inputs.max(address + 1).max(units.free_at(op.unit).0)
     }
 
-    /// Issues the instruction that has been fetched, and reports the cycles that it adds by cause.
+    /// Has the instruction that has been fetched wait for its fetch, its inputs and its unit, and reports the cycles by
+    /// cause. Also gives its dispatch.
     #[inline(always)]
-    pub fn issue(
-        &mut self,
+    pub fn wait_until_ready<F: FnMut(Lane, u64)>(
+        &self,
         timing: &Timing,
-        units: &mut Units,
+        units: &Units,
         op: &Timed,
-        findings: &[Finding],
-        charge: impl FnMut(Lane, u64),
-    ) {
+        charge: F,
+    ) -> (Wait<F>, u64) {
         let earliest = self.dispatched + u64::from(self.dispatch_full);
         let first = if timing.issue_queue > 0 { earliest } else { units.now + 1 };
         let mut wait = Wait { cycle: first, free_until: units.now + 1, charge };
@@ -151,6 +151,21 @@ impl Thread {
         }
         let (free, cause) = units.free_at(op.unit);
         wait.until(free, cause);
+        (wait, dispatch)
+    }
+
+    /// Issues the instruction that has been fetched, reports the cycles that it adds by cause, and gives its issue.
+    #[inline(always)]
+    pub fn issue(
+        &mut self,
+        timing: &Timing,
+        units: &mut Units,
+        op: &Timed,
+        findings: &[Finding],
+        charge: impl FnMut(Lane, u64),
+    ) -> u64 {
+        let (mut wait, dispatch) = self.wait_until_ready(timing, units, op, charge);
+        let pipe = &self.pipes[usize::from(op.second_pipe)];
         if let Unit::Kernel(cycles) = op.unit {
             wait.until(wait.cycle.max(units.now + 1) + u64::from(cycles), Lane::Trap);
         }
@@ -188,6 +203,7 @@ impl Thread {
             (self.ready[chain.index()], self.blame[chain.index()]) = (issued + latency, result.1);
         }
         self.finish(timing, units, op, (issued, dispatched), result);
+        issued
     }
 
     /// The same in order, for a simple instruction that finds plain hits and is ready for the next cycle.
@@ -260,6 +276,11 @@ impl Pipeline {
             charge(self.thread.delay, self.thread.dispatched - self.units.now);
             self.units.now = self.thread.dispatched;
         }
+    }
+
+    /// How many cycles before the one after the clock the next instruction might issue.
+    pub fn most_early(&self) -> u64 {
+        self.units.now + 1 - self.thread.dispatched
     }
 
     /// How many of the lines that were last asked for may not have arrived.

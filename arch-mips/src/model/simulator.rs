@@ -5,6 +5,7 @@
 
 use std::sync::mpsc::Sender;
 
+use pwb_counters::pipeline::{Span, Window};
 use pwb_counters::reader::{Record, rewrite_records, with_host_features};
 use pwb_counters::settings::{SettingError, Settings};
 use pwb_counters::trace::{Chunk, Notice, Path, Policy};
@@ -16,6 +17,7 @@ use super::lookup::{Fingerprint, Lookup, Prepared};
 use super::memo::{Memo, Outcome, Situation, State};
 use super::memory::Memory;
 use super::pipeline::Pipeline;
+use super::recorder::Recorder;
 use super::timing::Timing;
 use super::variants::Variants;
 use crate::decode::MipsDecoder;
@@ -32,6 +34,8 @@ pub struct MipsSimulator {
     /// Paths that came with a context's records, which the ledger has not been told of.
     unreported_paths: Vec<Path>,
     ledger: Sender<NewVariants>,
+    /// Each loop is compiled twice, so that it pays for this only until the window has passed.
+    recorder: Option<Box<Recorder>>,
 }
 
 /// What the loop changes.
@@ -62,11 +66,12 @@ impl MipsSimulator {
         };
         core.state = core.state_of(pipeline);
         let (contexts, offsets, unreported_paths) = (Contexts::new(contexts, policy), Vec::new(), Vec::new());
-        Ok(Self { prepared: Vec::new(), core, contexts, running: 0, offsets, unreported_paths, ledger })
+        Ok(Self { prepared: Vec::new(), core, contexts, running: 0, offsets, unreported_paths, ledger, recorder: None })
     }
 
     fn prepare(&mut self, paths: &[Path]) {
         self.prepared.extend(paths.iter().map(|path| self.core.lookup.prepare(&self.core.timing, path.clone())));
+        self.recorder.iter_mut().for_each(|recorder| recorder.expect(paths));
     }
 
     /// Times a single context's records up to the end or the next notice, and returns the rest.
@@ -78,24 +83,20 @@ impl MipsSimulator {
             core.lookup.predictor.has_return_stack = true;
             core.state = core.state_of(pipeline);
         }
-        with_host_features(
-            #[inline(always)]
-            || {
-                let mut state = core.state;
-                let rest = rewrite_records(
-                    words,
-                    &self.prepared,
-                    #[inline(always)]
-                    |path, record| {
-                        let outcome = core.outcome(path, record, state);
-                        state = outcome.state;
-                        PathId(outcome.variant)
-                    },
-                );
-                core.state = state;
-                rest
-            },
-        )
+        match self.recorder.as_deref_mut().filter(|recorder| !recorder.is_done()) {
+            None => core.rewrite(words, &self.prepared, |_, _, _, _| {}),
+            Some(recorder) => core.rewrite(
+                words,
+                &self.prepared,
+                #[inline(always)]
+                |core, path, circumstances, outcome| {
+                    let cycles = core.variants.memo.cycles(outcome);
+                    if !recorder.skips(cycles) {
+                        core.replay(path, circumstances, cycles, recorder);
+                    }
+                },
+            ),
+        }
     }
 
     fn tell_ledger(&mut self) {
@@ -104,13 +105,73 @@ impl MipsSimulator {
     }
 }
 
+/// What the timing of a path depends on: the state before it, whether its branch was predicted wrongly, and its incidents.
+type Circumstances = (State, bool, Fingerprint);
+
 impl Core {
+    /// `follow` hears of each record.
     #[inline(always)]
-    fn outcome(&mut self, path: &Prepared, record: Record, state: State) -> Outcome {
+    fn rewrite<'a>(
+        &mut self,
+        words: &'a mut [u64],
+        paths: &[Prepared],
+        mut follow: impl FnMut(&Self, &Prepared, Circumstances, Outcome),
+    ) -> &'a mut [u64] {
+        with_host_features(
+            #[inline(always)]
+            || {
+                let mut state = self.state;
+                let rest = rewrite_records(
+                    words,
+                    paths,
+                    #[inline(always)]
+                    |path, record| {
+                        let (circumstances, outcome) = self.outcome(path, record, state);
+                        follow(self, path, circumstances, outcome);
+                        state = outcome.state;
+                        PathId(outcome.variant)
+                    },
+                );
+                self.state = state;
+                rest
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn outcome(&mut self, path: &Prepared, record: Record, state: State) -> (Circumstances, Outcome) {
         let incidents = self.lookup.look_up(path, record, state.lines_in_flight());
         let mispredicted = self.lookup.mispredicts(path, || record.target());
         let known = self.variants.memo.recall_quickly(Situation::new(record.path(), state, mispredicted), incidents);
-        known.unwrap_or_else(|| self.recall_or_simulate(path, record.path(), state, mispredicted, incidents))
+        let outcome =
+            known.unwrap_or_else(|| self.recall_or_simulate(path, record.path(), state, mispredicted, incidents));
+        ((state, mispredicted, incidents), outcome)
+    }
+
+    /// Takes a record that has been timed through the pipeline once more, for the recorder to see each instruction.
+    #[cold]
+    #[inline(never)]
+    fn replay(
+        &self,
+        path: &Prepared,
+        (state, mispredicted, incidents): Circumstances,
+        cycles: u64,
+        recorder: &mut Recorder,
+    ) {
+        recorder.meet(&path.path);
+        if recorder.is_before_window(cycles) {
+            return;
+        }
+        let (mut pipeline, mut charges, mut issues) = (self.pipeline_in(state), Vec::new(), Vec::new());
+        let (core, list) = ((&self.timing, &mut pipeline), self.lookup.incidents(incidents));
+        path.timed.simulate(core, &path.path, list, mispredicted, &mut charges, |end, early| issues.push((end, early)));
+        let mut start = 0;
+        for (step, (end, early)) in path.path.steps().iter().zip(issues) {
+            recorder.issue(recorder.alone(step.id), charges[start..end].iter().copied(), early);
+            start = end;
+        }
+        recorder.lose(recorder.alone(path.path.block.exit_site.id), charges[start..].iter().copied());
+        recorder.stop_if_past(pipeline.most_early());
     }
 
     #[cold]
@@ -129,10 +190,12 @@ impl Core {
         }
         let mut pipeline = self.pipeline_in(state);
         let (list, new) = (self.lookup.incidents(incidents), &mut self.variants.new);
-        path.timed.simulate((&self.timing, &mut pipeline), &path.path, list, mispredicted, &mut new.charges);
+        let start = pipeline.units.now;
+        path.timed.simulate((&self.timing, &mut pipeline), &path.path, list, mispredicted, &mut new.charges, |_, _| {});
         new.finish_variant(id);
+        let cycles = pipeline.units.now - start;
         let after = self.state_of(pipeline);
-        self.variants.memo.remember(situation, incidents, after)
+        self.variants.memo.remember(situation, incidents, after, cycles)
     }
 
     fn pipeline_in(&self, state: State) -> Pipeline {
@@ -170,6 +233,7 @@ impl Simulator for MipsSimulator {
                 _ if notice.empties_caches() => self.core.lookup.memory.empty_caches(),
                 _ => {}
             }
+            self.recorder.iter_mut().for_each(|recorder| recorder.notice(notice));
             words = self.rewrite(&mut words[1..]);
         }
         self.tell_ledger();
@@ -178,6 +242,14 @@ impl Simulator for MipsSimulator {
 
     fn interleaver(&mut self) -> &mut dyn Interleaver {
         self
+    }
+
+    fn record(&mut self, window: Window) {
+        self.recorder = Some(Box::new(Recorder::new(window)));
+    }
+
+    fn take_spans(&mut self) -> Vec<Span> {
+        self.recorder.take().map_or_else(Vec::new, |recorder| recorder.finish())
     }
 }
 
@@ -199,7 +271,7 @@ impl Interleaver for MipsSimulator {
     }
 
     fn advance(&mut self, running: u32, awaited: u32) -> usize {
-        let Self { core, contexts, prepared, .. } = self;
+        let Self { core, contexts, prepared, recorder, .. } = self;
         if !contexts.are_interleaved() {
             contexts.take_over(self.running, core.pipeline_in(core.state));
         }
@@ -207,10 +279,16 @@ impl Interleaver for MipsSimulator {
         core.lookup.predictor.has_return_stack = running.count_ones() == 1;
         let mut shared =
             Shared { timing: &core.timing, paths: prepared, lookup: &mut core.lookup, variants: &mut core.variants };
-        with_host_features(
-            #[inline(always)]
-            || contexts.advance(&mut shared, running, awaited),
-        )
+        match recorder.as_deref_mut().filter(|recorder| !recorder.is_done()) {
+            None => with_host_features(
+                #[inline(always)]
+                || contexts.advance(&mut shared, running, awaited, None),
+            ),
+            recorder => with_host_features(
+                #[inline(always)]
+                || contexts.advance(&mut shared, running, awaited, recorder),
+            ),
+        }
     }
 
     fn unreported_words(&self) -> usize {

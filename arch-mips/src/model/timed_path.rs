@@ -46,7 +46,8 @@ impl TimedPath {
         Self { ops, branch }
     }
 
-    /// Appends all that the run adds to its instructions, besides what the path always does.
+    /// Appends all that the run adds to its instructions, besides what the path always does. As each instruction
+    /// issues, `issued` hears how many charges there are, and how many cycles before the one after the clock that is.
     pub fn simulate(
         &self,
         (timing, pipeline): (&Timing, &mut Pipeline),
@@ -54,6 +55,7 @@ impl TimedPath {
         incidents: &[Incident],
         mispredicted: bool,
         charges: &mut Vec<Charge>,
+        mut issued: impl FnMut(usize, u64),
     ) {
         let mut incidents = incidents.iter().peekable();
         let mut take = |is_fetch, index: usize| {
@@ -75,7 +77,9 @@ impl TimedPath {
                 findings.push(Finding { kind: operand.kind, found, detail });
             }
             pipeline.thread.fetch(timing, &mut pipeline.units, op, fetch);
-            pipeline.thread.issue(timing, &mut pipeline.units, op, &findings, charge);
+            let next = pipeline.units.now + 1;
+            let cycle = pipeline.thread.issue(timing, &mut pipeline.units, op, &findings, charge);
+            issued(charges.len(), next.saturating_sub(cycle));
         }
         if let Some(branch) = self.branch {
             let mut charge = |lane, count| charges.push((path.block.exit_site.id, lane, count));

@@ -38,7 +38,7 @@ impl Variants {
             self.new.charges.extend_from_slice(charges);
             self.new.charges.extend(mispredicted.then(|| (path.block.exit_site.id, misprediction_lane(path), 1)));
             self.new.finish_variant(id);
-            self.memo.remember(situation, fingerprint, State::INTERLEAVED)
+            self.memo.remember(situation, fingerprint, State::INTERLEAVED, 0)
         });
         outcome.variant
     }

@@ -325,7 +325,7 @@ impl<const WORDS: usize> Books<WORDS> {
                 self.request(from, request);
             }
             Notice::Stamp(request) => return self.stamp(request),
-            Notice::Group { .. } | Notice::Policy(_) => {}
+            Notice::Group { .. } | Notice::Policy(_) | Notice::Untimed(_) => {}
         }
         if self.needs_settlement(notice) && !self.accounts.is_empty() {
             self.cross(false);

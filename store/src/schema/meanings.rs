@@ -25,6 +25,7 @@ pub const VIEWS: &[(&str, &str)] = &[
     ("thread_events", "thread and event"),
     ("tc_events", "TC (hardware thread) and event"),
     ("intervals", "stay of a thread on a TC"),
+    ("pipeline", "stretch that an instruction spent in one state, with --pipeline"),
     ("monitors", "run with the monitor"),
     ("monitor_events", "event that the monitor rotated, for the processor and each TC"),
     ("monitor_samples", "sample that the monitor took"),
@@ -131,6 +132,13 @@ pub const COLUMNS: &[(&str, &str)] = &[
     ("states.cycles", "The cycles that had been counted"),
     ("states.pc", "The thread's next instruction as the guest saw it, less the MIPS16 bit"),
     ("states.changes", "What had changed in the tracked memory since the stop before, a line for each part"),
+
+    ("pipeline.cycles", "end_cycle - start_cycle"),
+    ("pipeline.sequence", "Numbers the executions of instructions, from 1. Those of one TC are in program order"),
+    ("pipeline.state", "issue; the cause of a wait, which is an event's name without cycles_; ready; or held"),
+    ("pipeline.charged", "1 if the cycles count in that event. Each cycle has exactly one such row"),
+    ("pipeline.instruction", "Its mnemonic and operands"),
+    ("pipeline.misses", "On an issue, the events of the caches and TLBs that the execution counted; else NULL"),
 
     ("monitors.mhz", "The clock, which turns the interval into cycles"),
     ("monitors.interval_us", "The length of a turn, in microseconds"),

@@ -245,6 +245,35 @@ CREATE TABLE raw_readings (
     PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 
+-- The window of --pipeline. It has its own names, since its code may not have been collected.
+CREATE TABLE raw_pipeline_code (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    function_id INTEGER NOT NULL,
+    function TEXT NOT NULL,
+    address INTEGER NOT NULL,
+    instruction TEXT NOT NULL,
+    file TEXT,
+    line INTEGER,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
+CREATE TABLE raw_pipeline (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    start_cycle INTEGER NOT NULL,
+    cycles INTEGER NOT NULL,
+    tc INTEGER NOT NULL,
+    pid INTEGER NOT NULL,
+    tid INTEGER NOT NULL,
+    sequence INTEGER NOT NULL,
+    code_id INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    charged INTEGER NOT NULL,
+    misses TEXT NOT NULL,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
 -- A function of which nothing ran is not in raw_functions.
 CREATE TABLE raw_samples (
     run_id INTEGER NOT NULL,

@@ -201,6 +201,12 @@ FROM raw_tcs t JOIN raw_events e ON e.run_id = t.run_id;
 CREATE VIEW intervals AS
 SELECT run_id, tc, pid, tid, start_cycle, end_cycle FROM raw_intervals;
 
+CREATE VIEW pipeline AS
+SELECT p.run_id, p.start_cycle, p.start_cycle + p.cycles AS end_cycle, p.cycles, p.tc, p.pid, p.tid, p.sequence, p.state,
+    p.charged, (SELECT id FROM raw_functions WHERE (run_id, id) = (c.run_id, c.function_id)) AS function_id, c.function,
+    c.address, c.instruction, nullif(p.misses, '') AS misses, c.file, c.line
+FROM raw_pipeline p JOIN raw_pipeline_code c ON c.run_id = p.run_id AND c.id = p.code_id;
+
 CREATE VIEW monitors AS
 SELECT run_id, mhz, interval_us, running_cycles, elapsed_cycles, turns, sampled_every FROM raw_monitors;
 
