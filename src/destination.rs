@@ -150,3 +150,14 @@ fn replace(path: &Path, write: impl FnOnce(&File) -> io::Result<()>) -> io::Resu
     draft.persist(path)?;
     Ok(())
 }
+
+/// Writes a file, whole or not at all, unless something has its name. Says whether it did.
+pub fn create_new(path: &Path, contents: &[u8]) -> io::Result<bool> {
+    if path.symlink_metadata().is_ok() {
+        return Ok(false);
+    }
+    let mut draft = draft_beside(path)?;
+    draft.write_all(contents)?;
+    draft.persist_noclobber(path)?;
+    Ok(true)
+}

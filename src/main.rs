@@ -10,6 +10,7 @@ mod control;
 mod destination;
 mod html;
 mod job;
+mod labs;
 mod output;
 mod progress;
 mod signals;

@@ -8,6 +8,7 @@ mod diff;
 mod events;
 mod export;
 mod kept;
+mod lab;
 mod list;
 mod merge;
 mod report;
@@ -33,6 +34,7 @@ pub enum Command {
     Control(control::Control),
     Cores(cores::Cores),
     Events(events::Events),
+    Lab(lab::Labs),
 }
 
 impl Command {
@@ -52,6 +54,7 @@ impl Command {
             Self::Control(command) => command.execute(),
             Self::Cores(command) => command.execute(),
             Self::Events(command) => command.execute(),
+            Self::Lab(command) => command.execute(),
         }
     }
 }

@@ -22,6 +22,7 @@ mod inspecting;
 mod instruction_counts;
 mod instruction_faults;
 mod instructions;
+mod labs;
 mod mips_counts;
 mod monitor;
 mod page;

@@ -75,7 +75,7 @@ impl Page {
             } else if block.info == "sh" {
                 outputs.push((block.clone(), succeed(&mut shell(bench, &block.text))));
             } else if block.info == "sql" {
-                outputs.push((block.clone(), succeed(&mut bench.pwb(["sql", "--format=json", &block.text]))));
+                outputs.push((block.clone(), succeed(&mut bench.pwb(["sql", "--format=json", "--", &block.text]))));
             }
         }
         Transcript { outputs }
