@@ -169,9 +169,12 @@ impl Thread {
         if let Unit::Kernel(cycles) = op.unit {
             wait.until(wait.cycle.max(units.now + 1) + u64::from(cycles), Lane::Trap);
         }
-        while timing.issue_queue > 0 && pipe.0.contains(&wait.cycle) {
-            wait.until(wait.cycle + 1, Lane::Alu);
-        }
+        let wait_for_slot = |wait: &mut Wait<_>| {
+            while timing.issue_queue > 0 && pipe.0.contains(&wait.cycle) {
+                wait.until(wait.cycle + 1, Lane::Alu);
+            }
+        };
+        wait_for_slot(&mut wait);
 
         let (mut result, mut accesses) = ((u64::from(op.latency), op.blame), 0);
         let mut stops_core = matches!(op.unit, Unit::Kernel(_) | Unit::Barrier);
@@ -187,6 +190,8 @@ impl Thread {
             stops_core |= finding.found.contains(Found::REFILL);
             accesses += 1;
         }
+        // Accesses that have waited for the same line still pass through their pipe one by one.
+        wait_for_slot(&mut wait);
 
         let issued = wait.cycle;
         if issued > units.now {
