@@ -12,6 +12,7 @@ mod html;
 mod job;
 mod labs;
 mod output;
+mod probes;
 mod progress;
 mod signals;
 

@@ -1,4 +1,4 @@
-// pwb.h: performance counters for C and C++ programs on MIPS32 and x86. It needs no library.
+// pwb.h: performance counters and markers for C and C++ programs on MIPS32 and x86. It needs no library.
 //
 //     struct pwb_region region;
 //     if (pwb_open(&region, "cycles,L1-dcache-load-misses") != 0)
@@ -42,6 +42,58 @@
 #else
 #define PWB_ASSEMBLY static inline __attribute__((always_inline))
 #endif
+
+// Markers. Each is one nop, and a note in the format of sys/sdt.h. `pwb run` records them; elsewhere they do nothing.
+// A name is a string literal without quotes, backslashes or percent signs in it.
+//
+//     PWB_MARK("name", ...)       A hit, with up to six integers or pointers
+//     PWB_BEGIN("name")           The start of a region, whose cost `pwb cost` shows
+//     PWB_END("name")             Its end, in the same thread
+//     PWB_TRACK(pointer, length)  Adds memory to the state that `pwb debug` tracks
+
+#if __SIZEOF_POINTER__ == 8
+#define PWB_WORD "8"
+#else
+#define PWB_WORD "4"
+#endif
+
+// clang-format off
+#define PWB_NOTE(code, provider, name, places, ...)                                                                    \
+    __asm__ __volatile__(code "\n"                                                                                     \
+        ".pushsection .note.stapsdt, \"?\", @note\n"                                                                   \
+        ".balign 4\n"                                                                                                  \
+        ".4byte 8, 993f - 992f, 3\n"                                                                                   \
+        ".asciz \"stapsdt\"\n"                                                                                         \
+        "992: ." PWB_WORD "byte 990b, _.stapsdt.base, 0\n"                                                             \
+        ".asciz \"" provider "\", \"" name "\", \"" places "\"\n"                                                      \
+        "993: .balign 4\n"                                                                                             \
+        ".popsection\n"                                                                                                \
+        ".ifndef _.stapsdt.base\n"                                                                                     \
+        ".pushsection .stapsdt.base, \"aG\", @progbits, .stapsdt.base, comdat\n"                                       \
+        ".weak _.stapsdt.base\n"                                                                                       \
+        ".hidden _.stapsdt.base\n"                                                                                     \
+        "_.stapsdt.base: .byte 0\n"                                                                                    \
+        ".popsection\n"                                                                                                \
+        ".endif" : : __VA_ARGS__)
+
+#define PWB_BEGIN(name) PWB_NOTE("nop\n990:", "pwb_begin", name, "", : "memory")
+#define PWB_END(name) PWB_NOTE("990: nop", "pwb_end", name, "", : "memory")
+#define PWB_TRACK(pointer, length) PWB_NOTE("990: nop", "pwb", "track", PWB_WORD "@%0 " PWB_WORD "@%1",                \
+    PWB_VALUE(pointer), PWB_VALUE(length) : "memory")
+#define PWB_MARK(...) PWB_MARK_WITH(PWB_COUNT(__VA_ARGS__, 6, 5, 4, 3, 2, 1, 0, 0), __VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+#define PWB_VALUE(value) "nr"((long)(value))
+#define PWB_COUNT(name, a, b, c, d, e, f, count, ...) PWB_PLACES_##count
+#define PWB_MARK_WITH(places, name, a, b, c, d, e, f, ...) PWB_NOTE("990: nop", "pwb_mark", name, places,              \
+    PWB_VALUE(a), PWB_VALUE(b), PWB_VALUE(c), PWB_VALUE(d), PWB_VALUE(e), PWB_VALUE(f))
+#define PWB_PLACES_0 ""
+#define PWB_PLACES_1 "-" PWB_WORD "@%0"
+#define PWB_PLACES_2 PWB_PLACES_1 " -" PWB_WORD "@%1"
+#define PWB_PLACES_3 PWB_PLACES_2 " -" PWB_WORD "@%2"
+#define PWB_PLACES_4 PWB_PLACES_3 " -" PWB_WORD "@%3"
+#define PWB_PLACES_5 PWB_PLACES_4 " -" PWB_WORD "@%4"
+#define PWB_PLACES_6 PWB_PLACES_5 " -" PWB_WORD "@%5"
+// clang-format on
 
 // System calls. A failure gives the negated error number.
 

@@ -1,18 +1,20 @@
 //! The objects and functions of a run.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use pwb_counters::profile::{self, Code, Instruction};
-use pwb_counters::{FunctionId, ObjectId, Role};
+use pwb_counters::{FunctionId, Isa, ObjectId, Role};
 use rustc_hash::FxHashMap;
 
 use crate::debug_file::HostFile;
 use crate::globals::Globals;
 use crate::layout::Function;
 use crate::object::{Analysis, File};
+use crate::signature::Signature;
 use crate::sources;
-use crate::spot::{Searched, Site, Spot};
+use crate::spot::{Searched, Site, SiteKind, Spot};
 use crate::tables::Tables;
 
 /// Says what is at each address of a run's programs and libraries.
@@ -145,6 +147,37 @@ impl Catalog {
     ) -> Vec<Site> {
         let Object { record, short_name, analysis, .. } = self.objects[id.index()].analysed(&self.debug_roots);
         spot.sites(&Searched { id, path: &record.path, short_name, is_program, analysis }, contents)
+    }
+
+    /// Where the values at a site are.
+    pub fn signature(&self, site: &Site, isa: Isa) -> Signature {
+        match &site.kind {
+            SiteKind::Entry => {
+                let info = self.objects[site.object.index()].analysis.debug_info();
+                let is_clone = [".constprop", ".isra", ".part"].iter().any(|suffix| site.name.contains(suffix));
+                Signature::new(isa, info.and_then(|info| info.prototype(site.address)), is_clone)
+            }
+            SiteKind::Marker(marker) => Signature { arguments: marker.arguments.clone(), result: None },
+            SiteKind::Instruction | SiteKind::Resolver => Signature::default(),
+        }
+    }
+
+    /// The file and line of each address in an object that has been searched.
+    pub fn sources(&self, object: ObjectId, addresses: &[u64]) -> Vec<Option<(String, u32)>> {
+        let (info, mut tables) = (self.objects[object.index()].analysis.debug_info(), Tables::default());
+        let sources = info.map(|info| info.look_up(addresses.into(), &mut tables));
+        let (files, _) = tables.finish();
+        let line = |&address: &u64| sources.as_ref()?.at(address).line;
+        addresses
+            .iter()
+            .map(line)
+            .map(|line| line.map(|line| (files[line.file.index()].clone(), line.number)))
+            .collect()
+    }
+
+    /// Every line of such an object on which a statement starts, with the path of its file.
+    pub fn lines(&self, object: ObjectId) -> BTreeSet<(String, u64)> {
+        self.objects[object.index()].analysis.debug_info().map(|info| info.lines()).unwrap_or_default()
     }
 
     /// The object that holds a function.

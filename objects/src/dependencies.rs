@@ -18,7 +18,12 @@ pub struct Dependencies {
     pub needed: Vec<String>,
     /// `DT_RUNPATH`, or else `DT_RPATH`.
     pub search_path: Option<String>,
+    /// It asks a library for a function that loads more code, or that starts another program.
+    pub loads_more: bool,
 }
+
+/// What the names of such functions start with.
+const LOADERS: [&str; 8] = ["dlopen", "dlmopen", "execl", "execv", "fexecve", "posix_spawn", "popen", "system"];
 
 impl Dependencies {
     /// Reads a whole file, which need not be one that can be run.
@@ -28,7 +33,9 @@ impl Dependencies {
         let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
         let names = |tag| dynamic.values(tag).filter_map(|offset| short_string(dynamic.strings, offset)).map(text);
         let search_path = dynamic.value(abi::DT_RUNPATH).or(dynamic.value(abi::DT_RPATH));
+        let mut symbols = (0..dynamic.symbol_count() as u32).filter_map(|index| dynamic.symbol_name(index));
         Ok(Self {
+            loads_more: symbols.any(|name| LOADERS.iter().any(|loader| name.starts_with(loader.as_bytes()))),
             isa: image.isa,
             name: names(abi::DT_SONAME).next(),
             needed: names(abi::DT_NEEDED).collect(),

@@ -24,6 +24,8 @@ const REST: usize = 0;
 /// The functions of one object.
 pub struct Layout {
     pub functions: Vec<Function>,
+    /// The name of each function whose code is picked at run time, with the address of the resolver that picks it.
+    pub ifuncs: Vec<(String, u64)>,
     /// For each offset that is loaded, its address minus the offset.
     shifts: Spans<u64>,
     owners: Spans<(usize, Role)>,
@@ -83,7 +85,7 @@ impl Layout {
     pub fn opaque() -> Self {
         let functions = vec![Function { address: 0, name: Name::Object, suffix: "" }];
         let (shifts, owners, located) = Default::default();
-        Self { functions, shifts, owners, located, code_shift: None, is_mips: false }
+        Self { functions, ifuncs: Vec::new(), shifts, owners, located, code_shift: None, is_mips: false }
     }
 
     /// Analyses `image`, with the symbols of its separate `debug` file.
@@ -117,7 +119,9 @@ impl Layout {
         let (shifts, owners) = (shifts.collect(), builder.claims.into_iter().collect());
         let code = loads.last().filter(|_| image.header.e_type == abi::ET_DYN);
         let (code_shift, is_mips) = (code.map(|load| load.p_vaddr.wrapping_sub(load.p_offset)), image.isa.is_mips());
-        Self { functions: builder.functions, shifts, owners, located: BTreeSet::new(), code_shift, is_mips }
+        let ifuncs = symbols.iter().filter_map(|it| Some((String::from_utf8_lossy(it.resolves?), it.range.start)));
+        let ifuncs = ifuncs.map(|(name, address)| (demangle(&name).unwrap_or_else(|| name.into()), address)).collect();
+        Self { functions: builder.functions, ifuncs, shifts, owners, located: BTreeSet::new(), code_shift, is_mips }
     }
 
     /// Each function that can be called, with the size of its first piece and its role.

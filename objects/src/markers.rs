@@ -13,6 +13,10 @@ use crate::symbols;
 
 const NOTE_TYPE: u64 = 3;
 
+/// The provider of the markers by which `pwb.h` begins a region. Their address is the one after their `nop`, so that the
+/// region does not pay for it. Other code may jump there, which is no hit.
+pub const BEGIN: &str = "pwb_begin";
+
 /// One marker. Its addresses are those that the linker chose.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Marker {

@@ -47,6 +47,8 @@ pub struct Site {
 pub enum SiteKind {
     /// A function starts there.
     Entry,
+    /// The start of the code that picks, at run time, where a function of that name is.
+    Resolver,
     /// Any instruction.
     Instruction,
     /// A marker.
@@ -123,6 +125,11 @@ impl Spot {
         self.object.is_some()
     }
 
+    /// Whether any program or library could have it, as none but the program has a bare address.
+    pub fn is_name(&self) -> bool {
+        !matches!(self.what, What::Address(_))
+    }
+
     /// The pattern, if it names functions.
     pub fn pattern(&self) -> Option<&Pattern> {
         if let What::Function(pattern) = &self.what { Some(pattern) } else { None }
@@ -156,9 +163,11 @@ impl Spot {
             entries.map(|(function, size, _)| (function.address, size, function.name(object.short_name)))
         };
         match &self.what {
-            What::Function(pattern) => (entries().filter(|(.., name)| pattern.matches(name)))
-                .map(|(address, _, name)| site(address, name, SiteKind::Entry))
-                .collect(),
+            What::Function(pattern) => {
+                let functions = entries().map(|(address, _, name)| site(address, name, SiteKind::Entry));
+                let ifuncs = layout.ifuncs.iter().map(|(name, at)| site(*at, name.clone(), SiteKind::Resolver));
+                functions.chain(ifuncs).filter(|site| pattern.matches(&site.name)).collect()
+            }
             What::Offset(base, address) if base == object.short_name => {
                 let entry = entries().find(|(start, ..)| start == address);
                 let entry = entry.map(|(address, _, name)| site(address, name, SiteKind::Entry));

@@ -1,6 +1,7 @@
 //! Tables and reports made from stored runs. Everything here returns text; the caller prints it.
 
 pub mod annotation;
+pub mod cost;
 mod counters;
 mod cutoff;
 pub mod diff;
@@ -58,6 +59,8 @@ pub enum Error {
     NoCounts { run: pwb_store::RunId, reason: String },
     #[error("experiment {0} has no stored run yet")]
     EmptyExperiment(String),
+    #[error("run {run} has no such calls or regions to cost; repeat it with pwb run --probe {name}%return")]
+    NoSpans { run: pwb_store::RunId, name: String },
     #[error("run {0} was made without the monitor; repeat it with pwb run --monitor")]
     NotMonitored(pwb_store::RunId),
     #[error("run {0} recorded no window of the pipeline; on a MIPS core, pwb run --pipeline FUNCTION does")]

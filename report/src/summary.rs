@@ -32,6 +32,7 @@ pub fn summary(db: &Database, run: RunId, implied_db: &Path, style: Style) -> Re
     let title = format!("{} on {} {} after {:.2} s", it.name, it.arch, outcome(it), it.wall_seconds);
     let mut sections = vec![style.bold(&printable(&title)) + "\n"];
     sections.extend([totals(&subject), hottest(&subject)].map(|table| table.render(Format::Table, style)));
+    sections.extend(crate::cost::summary(db, run, style)?);
     sections.extend(Monitor::load(db, &subject)?.map(|monitor| monitor.text(Cutoff::Default, style)));
     let remarks = remarks(db, &subject)?.into_iter().chain(it.truncated.then(|| TRUNCATED.into()));
     let remarks: String = remarks.map(|remark| format!("{}\n", printable(&remark))).collect();

@@ -4,6 +4,7 @@ mod annotate;
 mod batch;
 mod control;
 mod cores;
+mod cost;
 mod diff;
 mod events;
 mod export;
@@ -11,6 +12,7 @@ mod kept;
 mod lab;
 mod list;
 mod merge;
+mod probes;
 mod report;
 mod run;
 mod selection;
@@ -26,6 +28,8 @@ pub enum Command {
     Report(report::Report),
     Annotate(annotate::Annotate),
     Diff(diff::Diff),
+    Cost(cost::Cost),
+    Probes(probes::Probes),
     Sql(sql::Sql),
     Export(export::Export),
     Batch(batch::Batch),
@@ -46,6 +50,8 @@ impl Command {
             Self::Report(command) => command.execute(db),
             Self::Annotate(command) => command.execute(db),
             Self::Diff(command) => command.execute(db),
+            Self::Cost(command) => command.execute(db),
+            Self::Probes(command) => command.execute(),
             Self::Sql(command) => command.execute(db),
             Self::Export(command) => command.execute(db),
             Self::Batch(command) => command.execute(db),

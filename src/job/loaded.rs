@@ -11,6 +11,7 @@ use pwb_store::{Input, NewRun, Status};
 
 use super::coverage::{self, Unmet};
 use crate::compile::Built;
+use crate::probes::Probes;
 use crate::progress::Progress;
 use crate::{FAILURE, LIMIT_REACHED};
 
@@ -22,6 +23,7 @@ pub struct Loaded {
     pub(super) system: System,
     pub(super) monitor: Option<Monitor>,
     pub(super) collection: Collection,
+    pub(super) probes: Option<Probes>,
     pub run: NewRun,
     pub(super) started: Instant,
     pub(super) built: Option<Built>,
@@ -74,7 +76,9 @@ impl Loaded {
         };
         let inputs = outcome.inputs.into_iter().map(|(path, hash)| Input { path, hash });
         let inputs = inputs.chain(self.run.inputs).collect();
-        (NewRun { status, exit_code, message, inputs, wall_time: self.started.elapsed(), ..self.run }, profile)
+        let mut run = NewRun { status, exit_code, message, inputs, wall_time: self.started.elapsed(), ..self.run };
+        self.probes.into_iter().for_each(|probes| probes.finish(&mut run, &mut profile));
+        (run, profile)
     }
 }
 

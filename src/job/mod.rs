@@ -28,6 +28,7 @@ use self::window::WindowOptions;
 use self::world::World;
 use crate::chip::{self, Chip, ChipOptions, key_and_value};
 use crate::compile::{self, Built, SourceOptions};
+use crate::probes::ProbeOptions;
 use crate::{FAILURE, output};
 
 /// What to run and how.
@@ -79,6 +80,9 @@ pub struct Job {
     timeout: Option<Duration>,
 
     #[command(flatten)]
+    probes: ProbeOptions,
+
+    #[command(flatten)]
     pub world: World,
 
     /// Whether the model gets a thread of its own; no count depends on it
@@ -123,6 +127,7 @@ impl Job {
             started: SystemTime::now(),
             wall_time: Duration::ZERO,
             model_version: MODEL_VERSION,
+            probing: Default::default(),
             params: tags.collect(),
             inputs: Vec::new(),
             program,
@@ -142,7 +147,7 @@ impl Job {
             Some(built) => built.path.clone(),
             None => self.world.find_program(self.command[0].as_ref())?,
         };
-        let (elf, hash, symbol_files) = self.inspect(&program)?;
+        let (elf, bytes, symbol_files) = self.inspect(&program)?;
         if let Some(observations) = self.world.files.observations() {
             self.symbols.iter().for_each(|choice| observations.note(Aspect::Listing, choice));
             let files = symbol_files.iter().chain(built.is_none().then_some(&program));
@@ -201,8 +206,9 @@ impl Job {
             }
             System::Linux(kernel.into())
         };
+        let (probes, hash) = (self.probes.attach(&mut machine, &bytes), blake3::hash(&bytes));
         let run = NewRun { arch: chip.name, isa: Some(isa), program_hash: Some(hash.to_string()), ..run };
-        Ok(Loaded { machine, system, monitor, collection, run, started, built })
+        Ok(Loaded { machine, system, monitor, collection, probes, run, started, built })
     }
 
     fn attach_monitor(&self, machine: &mut Machine, chip: &Chip) -> anyhow::Result<Monitor> {
@@ -225,13 +231,14 @@ impl Job {
         recipe.map(|recipe| recipe.build(self.chip.isas()?, output::relay)).transpose()
     }
 
-    /// The program's headers and hash, and the files that `--symbols` offers.
-    fn inspect(&self, program: &Path) -> anyhow::Result<(Program, blake3::Hash, Vec<PathBuf>)> {
+    /// The program's headers and contents, and the files that `--symbols` offers.
+    fn inspect(&self, program: &Path) -> anyhow::Result<(Program, Vec<u8>, Vec<PathBuf>)> {
         let name = || self.command[0].display().to_string();
         let bytes = read_regular(program).with_context(name)?;
         let elf = Program::parse(&bytes).with_context(name)?;
         let files = self.symbols.iter().map(|choice| pwb_objects::symbol_files(choice, &bytes, program));
-        Ok((elf, blake3::hash(&bytes), files.collect::<Result<Vec<_>, _>>()?.concat()))
+        let files = files.collect::<Result<Vec<_>, _>>()?.concat();
+        Ok((elf, bytes, files))
     }
 
     fn parameters(&self, chip: &Chip) -> Vec<(String, Param)> {

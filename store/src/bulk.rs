@@ -62,17 +62,32 @@ impl Appender<'_> {
         table: &str,
         rows: impl IntoIterator<Item = [ValueRef<'a>; COLUMNS]>,
     ) -> rusqlite::Result<()> {
+        self.append_sparse(table, [true; COLUMNS], rows)
+    }
+
+    /// The same, but quicker if only the `filled` columns are ever anything but NULL.
+    pub fn append_sparse<'a, const COLUMNS: usize>(
+        &self,
+        table: &str,
+        filled: [bool; COLUMNS],
+        rows: impl IntoIterator<Item = [ValueRef<'a>; COLUMNS]>,
+    ) -> rusqlite::Result<()> {
+        let places = filled.map(|is_filled| if is_filled { ",?" } else { ",NULL" }).concat();
+        let columns: Vec<_> = (0..COLUMNS).filter(|&column| filled[column]).collect();
         let mut rows = rows.into_iter().fuse();
         let mut batch: Vec<_> = rows.by_ref().take(ROWS_PER_STATEMENT).collect();
         while !batch.is_empty() {
             let size = batch.len();
-            let values = vec![format!("({}{})", self.run, ",?".repeat(COLUMNS)); size].join(",");
+            let values = vec![format!("({}{places})", self.run); size].join(",");
             // OR FAIL spares SQLite a journal for each statement. Any failure rolls back the whole run.
             let mut statement = self.connection.prepare(&format!("INSERT OR FAIL INTO {table} VALUES {values}"))?;
             while batch.len() == size {
-                for (index, value) in batch.drain(..).flatten().enumerate() {
-                    statement.raw_bind_parameter(index + 1, value)?;
+                for (nth, row) in batch.iter().enumerate() {
+                    for (index, &column) in (nth * columns.len() + 1..).zip(&columns) {
+                        statement.raw_bind_parameter(index, row[column])?;
+                    }
                 }
+                batch.clear();
                 statement.raw_execute()?;
                 batch.extend(rows.by_ref().take(ROWS_PER_STATEMENT));
             }

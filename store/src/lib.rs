@@ -15,6 +15,7 @@ mod merge;
 mod monitoring;
 mod outputs;
 mod pipeline;
+mod probes;
 mod query;
 mod read;
 mod recording;
@@ -33,6 +34,7 @@ pub use experiments::{Experiment, ExperimentRun, Membership, Plan, Point, identi
 pub use merge::Merged;
 pub use monitoring::SampleCount;
 pub use outputs::Output;
+pub use probes::{Clocks, Hit, HitLog, HitWriter, Number, Probe, ProbeKind, Probing, Span};
 pub use query::{Rows, Value};
 pub use read::{CallCost, ContextCost, FunctionCost, InlinedCost, Share, Total};
 pub use recording::{Breakdown, Recording, subtree_counts};

@@ -48,6 +48,8 @@ pub struct NewRun {
     pub params: Vec<(String, Param)>,
     /// Each file that the guest read.
     pub inputs: Vec<Input>,
+    /// Its probes and their hits.
+    pub probing: crate::Probing,
 }
 
 /// A stored run.

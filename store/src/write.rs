@@ -40,6 +40,7 @@ impl Database {
             writer.contexts()?;
             writer.calls()?;
             writer.jumps()?;
+            crate::probes::write(&writer.tables, &run.probing)?;
             profile.monitoring.iter().try_for_each(|it| monitoring::write(&writer.tables, it))?;
             pipeline::write(&writer.tables, &profile.pipeline)?;
             Ok(id)

@@ -28,6 +28,7 @@ mod monitor;
 mod page;
 mod pipeline_view;
 mod pipelines;
+mod probes;
 mod reading;
 mod recipes;
 mod regions;

@@ -33,6 +33,7 @@ SECTIONS {
     .bss : { *(.sbss .sbss.* .scommon .bss .bss.* COMMON) }
     _end = .;
 
+    .note.stapsdt 0 : { *(.note.stapsdt) }
     /DISCARD/ : { *(.reginfo .note.*) }
 }
 

@@ -7,6 +7,7 @@ use pwb_counters::{ObjectId, Role, ThreadId};
 use pwb_objects::{Catalog, Site, SiteKind};
 use rustc_hash::FxHashMap;
 
+use super::ifuncs::Resolving;
 use super::{Access, BreakpointId, Mapping, Reason, Target, Watchpoint, WatchpointId};
 use crate::translate::Translator;
 use crate::{MappedFile, Protection, Space, SpaceId};
@@ -57,6 +58,9 @@ impl Extent {
     }
 }
 
+/// A breakpoint at one instruction, with the site if it was given as a place.
+type Listener = (BreakpointId, Option<Rc<Site>>);
+
 pub(super) struct Breakpoint {
     pub owner: usize,
     pub target: Target,
@@ -93,10 +97,11 @@ impl Changes {
 pub(crate) struct Choices {
     pub(super) owners: Vec<Owner>,
     pub(super) breakpoints: Vec<Breakpoint>,
-    pub(super) index: FxHashMap<Key, Vec<(BreakpointId, Option<Rc<Site>>)>>,
+    pub(super) index: FxHashMap<Key, Vec<Listener>>,
     watchpoints: Vec<(WatchpointId, usize, SpaceId, Watchpoint)>,
     watchpoints_made: usize,
     pub(super) waiting: Vec<Waiting>,
+    pub(super) resolving: Vec<Resolving>,
     changes: Changes,
     /// Every object that has been met, the program first.
     objects: Vec<(ObjectId, Rc<MappedFile>)>,
@@ -169,12 +174,21 @@ impl Choices {
             return;
         };
         for site in catalog.sites(spot, *object, nth == 0, || file.contents().unwrap_or_default()) {
-            let site = Rc::new(site);
             if matches!(&site.kind, SiteKind::Marker(marker) if marker.semaphore.is_some()) {
                 self.armed.clear();
             }
-            self.breakpoints[id.0].sites.push(site.clone());
-            self.enter(Key::Linked(site.object, site.address), id, Some(site));
+            self.add_site(id, site);
+        }
+    }
+
+    /// Does nothing if the breakpoint has been removed, or has that site.
+    pub(super) fn add_site(&mut self, id: BreakpointId, site: Site) {
+        let (key, site) = (Key::Linked(site.object, site.address), Rc::new(site));
+        let listener = (id, Some(site.clone()));
+        let is_known = self.index.get(&key).is_some_and(|listeners| listeners.contains(&listener));
+        if matches!(self.breakpoints[id.0].target, Target::Place(_)) && !is_known {
+            self.breakpoints[id.0].sites.push(site);
+            self.enter(key, id, listener.1);
         }
     }
 

@@ -8,6 +8,7 @@
 
 mod arguments;
 mod choices;
+mod ifuncs;
 mod open_record;
 mod pause;
 mod visit;

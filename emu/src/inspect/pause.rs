@@ -41,7 +41,7 @@ impl<'a> Pause<'a> {
         self.guest.inspected.as_ref().expect("the run has inspectors")
     }
 
-    fn choices(&mut self) -> &mut Choices {
+    pub(super) fn choices(&mut self) -> &mut Choices {
         &mut self.guest.inspected().inspection.choices
     }
 
@@ -188,8 +188,9 @@ impl<'a> Pause<'a> {
             let chunk = &mut self.guest.feed.chunk;
             return chunk.marks.push(Mark { ticket, word: chunk.len, step: visit.index, idle_cycles });
         }
+        let (contexts, unmodelled) = (self.machine().contexts, !self.guest.feed.is_modelled());
         let other_cycles =
-            idle_cycles + self.guest.feed.open_cycles(self.guest.inspected.as_ref().map_or(&[], |it| it.contexts));
+            idle_cycles + self.guest.feed.open_cycles(contexts) + visit.completed * u64::from(unmodelled);
         self.up_to_here(|feed, _| feed.chunk.push_notice(Notice::Stamp(Request::Now { ticket, other_cycles })));
     }
 

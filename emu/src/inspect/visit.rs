@@ -2,7 +2,7 @@
 
 use pwb_counters::trace::{Header, Transfer};
 use pwb_counters::{Isa, PathId, ThreadId};
-use pwb_objects::SiteKind;
+use pwb_objects::{SiteKind, markers};
 
 use super::open_record::OpenRecord;
 use super::{Arrival, Extent, Inspection, Pause, Reason, Resume, Target};
@@ -125,16 +125,13 @@ impl<'a> Guest<'a> {
     pub(super) fn find_breakpoints(&self, visit: Visit, mut found: impl FnMut(usize, Reason)) {
         let Some(Inspected { inspection, .. }) = &self.inspected else { return };
         let (choices, block) = (&inspection.choices, self.translator.block(visit.path));
-        let (is_entered, is_returned_to) = match visit.arrival {
-            _ if visit.index > 0 => (false, false),
-            Arrival::Fresh => (true, false),
-            Arrival::Resumed => (false, false),
+        let (is_entered, transfer) = match visit.arrival {
+            _ if visit.index > 0 => (false, Some(Transfer::Next)),
+            Arrival::Fresh => (true, None),
+            Arrival::Resumed => (false, None),
             Arrival::By(path) => {
-                let (path, function) = (self.translator.path(path), block.function);
-                let transfer = path.exit.transfer;
-                // MIPS16 code returns through any register.
-                let returns = matches!(transfer, Transfer::Return | Transfer::IndirectJump);
-                (transfer.is_call() || path.block.function != function, returns)
+                let path = self.translator.path(path);
+                (path.exit.transfer.is_call() || path.block.function != block.function, Some(path.exit.transfer))
             }
         };
         let keys =
@@ -143,7 +140,9 @@ impl<'a> Guest<'a> {
             let breakpoint = &choices.breakpoints[id.0];
             let fires = match (&breakpoint.target, site.as_ref().map(|site| &site.kind)) {
                 (Target::AnyEntry, _) | (_, Some(SiteKind::Entry)) => is_entered,
-                (Target::ReturnTo(_), _) => is_returned_to,
+                // MIPS16 code returns through any register.
+                (Target::ReturnTo(_), _) => matches!(transfer, Some(Transfer::Return | Transfer::IndirectJump)),
+                (_, Some(SiteKind::Marker(it))) if it.provider == markers::BEGIN => transfer == Some(Transfer::Next),
                 _ => true,
             };
             if fires {
@@ -173,6 +172,7 @@ impl<'a> Guest<'a> {
         for (owner, inspector) in inspectors.iter_mut().enumerate() {
             own.extend(reasons.extract_if(.., |reason| reason.0 == owner).map(|reason| reason.1));
             pause.owner = owner;
+            own.retain(|reason| !pause.follow_resolver(reason));
             is_abandoned |= !own.is_empty() && inspector.paused(&mut pause, &own) == Resume::End;
             own.clear();
         }

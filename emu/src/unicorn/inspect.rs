@@ -56,7 +56,8 @@ impl Unicorn {
     /// one for the arrival at a block that has calls.
     pub(super) fn arrival_offsets(&mut self) -> [isize; 2] {
         let cpu = self.state();
-        [(&raw mut cpu.random_seed).addr(), (&raw mut cpu.opaque).addr()].map(|at| at.wrapping_sub(cpu.env_ptr.addr()) as isize)
+        [(&raw mut cpu.random_seed).addr(), (&raw mut cpu.opaque).addr()]
+            .map(|at| at.wrapping_sub(cpu.env_ptr.addr()) as isize)
     }
 
     pub(super) fn set_arrival(&mut self, arrival: Arrival) {
@@ -142,7 +143,12 @@ impl Unicorn {
     }
 
     /// The instructions of a new block that get a call, each with whether it is chosen. None without inspectors.
-    pub(super) fn plan_calls(&mut self, tb: &mut TranslationBlock, scan: &Scan, plan: &Plan) -> Option<Vec<(usize, bool)>> {
+    pub(super) fn plan_calls(
+        &mut self,
+        tb: &mut TranslationBlock,
+        scan: &Scan,
+        plan: &Plan,
+    ) -> Option<Vec<(usize, bool)>> {
         let guest = self.guest();
         let choices = &mut guest.inspected.as_mut()?.inspection.choices;
         choices.meet(guest.translator, &mut guest.memory.space(guest.space), plan.block.steps[0].address);

@@ -191,7 +191,12 @@ impl Pass<'_> {
     fn call_inspectors(&self) {
         for &(index, is_chosen) in &self.calls {
             let (at, start) = (self.start_of(index), self.marks.starts[index]);
-            let values = [start.arg(0) as u64, start.arg(1) as u64, start.arg(2) as u64, inspect::call_argument(index, is_chosen)];
+            let values = [
+                start.arg(0) as u64,
+                start.arg(1) as u64,
+                start.arg(2) as u64,
+                inspect::call_argument(index, is_chosen),
+            ];
             let arguments = [0, 1, 2, 3].map(|nth| at.constant(self.scratch[nth], values[nth]));
             at.call_with(None, inspect::on_instruction as *const (), &arguments, Globals::Changed);
         }

@@ -5,6 +5,7 @@
 
 mod lines;
 mod names;
+mod prototype;
 mod scopes;
 mod sections;
 mod shapes;

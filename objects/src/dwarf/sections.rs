@@ -12,14 +12,11 @@ use ruzstd::decoding::StreamingDecoder;
 
 use crate::image::Image;
 
-/// Large sections that describe only variables, types and macros.
-const UNUSED: &[SectionId] = &[
-    SectionId::DebugLoc,
-    SectionId::DebugLocLists,
-    SectionId::DebugMacinfo,
-    SectionId::DebugMacro,
-    SectionId::DebugTypes,
-];
+/// Large sections that describe only types and macros.
+const UNUSED: &[SectionId] = &[SectionId::DebugMacinfo, SectionId::DebugMacro, SectionId::DebugTypes];
+
+/// Large sections that only help with a probe's arguments, which is not worth decompressing them in every run.
+const RARELY_USED: &[SectionId] = &[SectionId::DebugLoc, SectionId::DebugLocLists];
 
 /// Compressed sections that would be larger count as absent.
 const MAX_SIZE: u64 = 1 << 30;
@@ -31,7 +28,9 @@ pub fn has_info(image: &Image) -> bool {
 /// Sections that are missing or damaged come out empty.
 pub fn load(image: &Image) -> DwarfSections<Vec<u8>> {
     let Ok(sections) = DwarfSections::load(|id| {
-        Ok::<_, Infallible>(if UNUSED.contains(&id) { Vec::new() } else { read(image, id.name()).unwrap_or_default() })
+        let is_plain = image.section(id.name()).is_some_and(|it| it.sh_flags & u64::from(abi::SHF_COMPRESSED) == 0);
+        let is_skipped = UNUSED.contains(&id) || (RARELY_USED.contains(&id) && !is_plain);
+        Ok::<_, Infallible>(if is_skipped { Vec::new() } else { read(image, id.name()).unwrap_or_default() })
     });
     sections
 }

@@ -62,7 +62,7 @@ fn number(entry: &Entry) -> Option<Number> {
     })
 }
 
-fn children<'d>(unit: &Unit<'d>, entry: &Entry<'d>) -> Option<Vec<Entry<'d>>> {
+pub fn children<'d>(unit: &Unit<'d>, entry: &Entry<'d>) -> Option<Vec<Entry<'d>>> {
     let mut tree = unit.get().unit.entries_tree(Some(entry.offset())).ok()?;
     let (mut nodes, mut children) = (tree.root().ok()?.children(), Vec::new());
     while let Some(node) = nodes.next().ok()? {

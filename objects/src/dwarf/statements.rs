@@ -4,13 +4,13 @@
 //! of one, gives its lowest row. Optimising GCC does better: it marks nothing but the start of a statement, and does so
 //! in every copy that unrolling or jump threading has made. There, all rows of that same statement count.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use gimli::{ColumnType, EndianSlice, Range};
+use gimli::{ColumnType, LineRow, Range};
 
+use super::DebugInfo;
 use super::units::{Unit, Units};
-use super::{DebugInfo, byte_order};
 use crate::tables::Tables;
 
 struct Row {
@@ -23,9 +23,7 @@ struct Row {
 impl DebugInfo {
     /// The addresses at which a line is reached. `file` is the end of its path, and `function_at` tells functions apart.
     pub fn statements(&self, file: &str, line: u64, function_at: impl Fn(u64) -> usize) -> Vec<u64> {
-        let dwarf = self
-            .sections
-            .borrow_with_sup(self.supplement.as_ref(), |section| EndianSlice::new(section, byte_order(self.isa)));
+        let dwarf = self.dwarf();
         let units = Units::new(&dwarf);
         let mut rows: Vec<_> = units.all().filter_map(|unit| self.rows(unit, file, line)).flatten().collect();
         rows.sort_by_key(|row| row.address);
@@ -44,21 +42,44 @@ impl DebugInfo {
         addresses
     }
 
-    fn rows(&self, unit: &Unit, file: &str, line: u64) -> Option<Vec<Row>> {
-        let program = unit.get().line_program.clone()?;
-        let is_wanted = |&index: &u64| unit.path(index).is_some_and(|path| Path::new(&path).ends_with(file));
-        let files: Vec<_> = (0..=program.header().file_names().len() as u64).filter(is_wanted).collect();
-        let (mut rows, mut found) = (files.first().map(|_| program.rows())?, Vec::new());
-        let (mut sequence_is_kept, mut has_unmarked) = (None, false);
-        while let Ok(Some((_, row))) = rows.next_row() {
-            let kept = self.kept(Range { begin: row.address(), end: row.address() });
-            let is_code = *sequence_is_kept.get_or_insert(kept.is_some()) && !row.end_sequence();
-            let is_here = files.contains(&row.file_index()) && row.line().is_some_and(|number| number.get() == line);
-            found.extend(kept.filter(|_| is_code && is_here && row.is_stmt()).map(|kept| (kept.start, row.column())));
-            has_unmarked |= !row.is_stmt();
-            sequence_is_kept = sequence_is_kept.filter(|_| !row.end_sequence());
+    /// Every line on which a statement starts, with the path of its file.
+    pub fn lines(&self) -> BTreeSet<(String, u64)> {
+        let (dwarf, mut lines) = (self.dwarf(), BTreeSet::new());
+        for unit in Units::new(&dwarf).all() {
+            let mut own = BTreeSet::new();
+            self.each_row(unit, |row, _| {
+                own.extend(row.line().filter(|_| row.is_stmt()).map(|line| (row.file_index(), line)))
+            });
+            lines.extend(own.into_iter().filter_map(|(file, line)| Some((unit.path(file)?, line.get()))));
         }
+        lines
+    }
+
+    fn rows(&self, unit: &Unit, file: &str, line: u64) -> Option<Vec<Row>> {
+        let file_count = unit.get().line_program.as_ref()?.header().file_names().len() as u64;
+        let is_wanted = |&index: &u64| unit.path(index).is_some_and(|path| Path::new(&path).ends_with(file));
+        let files = Some(Vec::from_iter((0..=file_count).filter(is_wanted))).filter(|files| !files.is_empty())?;
+        let (mut found, mut has_unmarked) = (Vec::new(), false);
+        self.each_row(unit, |row, address| {
+            let is_here = files.contains(&row.file_index()) && row.line().is_some_and(|number| number.get() == line);
+            found.extend((is_here && row.is_stmt()).then_some((address, row.column())));
+            has_unmarked |= !row.is_stmt();
+        });
         let is_exact = has_unmarked && unit.producer().is_some_and(|producer| producer.starts_with("GNU C"));
         Some(found.into_iter().map(|(address, column)| Row { address, column, is_exact }).collect())
+    }
+
+    /// Visits the rows of the code that the linker kept, each with its address.
+    fn each_row(&self, unit: &Unit, mut visit: impl FnMut(&LineRow, u64)) {
+        let Some(program) = unit.get().line_program.clone() else { return };
+        let (mut rows, mut sequence_is_kept) = (program.rows(), None);
+        while let Ok(Some((_, row))) = rows.next_row() {
+            let kept = self.kept(Range { begin: row.address(), end: row.address() });
+            match (*sequence_is_kept.get_or_insert(kept.is_some()), kept) {
+                _ if row.end_sequence() => sequence_is_kept = None,
+                (true, Some(kept)) => visit(row, kept.start),
+                _ => {}
+            }
+        }
     }
 }

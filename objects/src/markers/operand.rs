@@ -3,13 +3,15 @@
 
 use pwb_counters::Isa;
 
-/// An argument of a marker.
+/// An argument of a marker or a function.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Argument {
     /// In bytes: 1, 2, 4 or 8.
     pub size: usize,
     /// Its type has a sign.
     pub is_signed: bool,
+    /// It is a floating-point value.
+    pub is_float: bool,
     /// Where it is.
     pub location: Location,
 }
@@ -42,11 +44,11 @@ type Symbols<'a> = &'a dyn Fn(&str) -> Option<u64>;
 
 pub fn parse(text: &str, isa: Isa, symbols: Symbols) -> Option<Argument> {
     let (size, operand) = match text.split_once('@') {
-        // A floating-point value is given as its bits.
         Some((size, operand)) => (size.trim_end_matches('f').parse::<i8>().ok()?, operand),
         None => (isa.pointer_size() as i8, text),
     };
     let (is_signed, size) = (size < 0, usize::from(size.unsigned_abs()));
+    let is_float = size >= 4 && text.split('@').next().is_some_and(|size| size.ends_with('f'));
     let location = if isa.is_mips() { mips(operand, symbols)? } else { x86(operand, symbols)? };
     let location = match (location, isa) {
         (Location::Register(first, _), Isa::Mips) if size == 8 && first < 31 => Location::Pair(first + 1, first),
@@ -57,7 +59,7 @@ pub fn parse(text: &str, isa: Isa, symbols: Symbols) -> Option<Argument> {
         }
         (location, _) => location,
     };
-    [1, 2, 4, 8].contains(&size).then_some(Argument { size, is_signed, location })
+    [1, 2, 4, 8].contains(&size).then_some(Argument { size, is_signed, is_float, location })
 }
 
 /// A sum of numbers and symbols, such as `table+8`.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use pwb_counters::profile::{INTERVAL_LIMIT, Interval, Stretch};
-use pwb_store::{Database, Selection};
+use pwb_store::{Database, Hit, Number, Probe, ProbeKind, Selection};
 use serde_json::{Value, json};
 
 use super::source::{Column, Source};
@@ -15,7 +15,12 @@ use crate::subject::command_line;
 /// The core appears as a process, and its TCs as threads with the ids after this one. Linux gives no id this high.
 const CORE: u32 = 1 << 22;
 
+/// Viewers cannot open a trace with many more hits of probes than this.
+const MOST_HITS: usize = 1_000_000;
+
 pub struct Trace {
+    probes: Vec<Probe>,
+    hits: Vec<Hit>,
     megahertz: u64,
     intervals: Vec<Interval>,
     timeline: Vec<Stretch>,
@@ -36,7 +41,16 @@ impl Trace {
         if run.intervals_truncated {
             notes.push(format!("the tracks end after the first {} turns of threads", grouped(INTERVAL_LIMIT)));
         }
-        Ok(Self { megahertz, intervals, timeline })
+        let (probes, mut hits) = (db.probes(run.id)?, Vec::new());
+        db.each_hit(run.id, |hit| {
+            hits.extend((selection.threads.is_empty() || selection.threads.contains(&hit.tid)).then_some(hit));
+            hits.len() <= MOST_HITS
+        })?;
+        if hits.len() > MOST_HITS || probes.iter().any(|probe| probe.kept < probe.hits) {
+            hits.truncate(MOST_HITS);
+            notes.push(format!("only the first {} hits of probes are in the trace", grouped(hits.len())));
+        }
+        Ok(Self { probes, hits, megahertz, intervals, timeline })
     }
 
     pub fn write(&self, source: &Source, out: &mut dyn Write) -> io::Result<()> {
@@ -45,7 +59,7 @@ impl Trace {
         write!(out, r#"{{"displayTimeUnit":"ns","otherData":{about},"traceEvents":["#)?;
         let occurs = |column: &&Column| self.timeline.iter().any(|stretch| column.metric.of(&stretch.counts) != 0);
         let counters = source.columns.iter().filter(occurs).flat_map(|column| self.rates(column));
-        let events = self.track_names(source).chain(self.turns()).chain(counters);
+        let events = self.track_names(source).chain(self.turns()).chain(self.hits()).chain(counters);
         for (index, event) in events.enumerate() {
             write!(out, "{}\n{event}", if index == 0 { "" } else { "," })?;
         }
@@ -77,6 +91,35 @@ impl Trace {
                     "ts": start / 1e3, "dur": (end - start) / 1e3, "args": {"cycles": it.end - it.start},
                 })
             })
+        })
+    }
+
+    /// A call or region is a pair of events, and every other hit an instant. A pair has an id of its own, since it need
+    /// not lie within one turn of its thread.
+    fn hits(&self) -> impl Iterator<Item = Value> {
+        let hits = self.hits.iter().filter_map(|hit| Some((hit, self.probes.get(hit.probe as usize)?)));
+        hits.enumerate().flat_map(|(id, (hit, probe))| {
+            let event = |phase: &str, name: &str, cycle: u64, more: (&str, Value), args: Value| {
+                let time = self.nanoseconds(cycle) / 1e3;
+                json!({
+                    "ph": phase, "cat": "probe", "name": name, "pid": hit.pid, "tid": hit.tid, "ts": time,
+                    more.0: more.1, "args": args,
+                })
+            };
+            let mut values = json!({});
+            for (nth, value) in hit.values.iter().enumerate() {
+                let key = if probe.kind == ProbeKind::Return { "result".into() } else { format!("arg{nth}") };
+                match *value {
+                    Number::Integer(integer) => values[key] = integer.into(),
+                    Number::Real(real) => values[key] = real.into(),
+                    Number::Missing => {}
+                }
+            }
+            let now = hit.clocks.cycles;
+            let Some(span) = hit.span else { return vec![event("i", &probe.label(), now, ("s", "t".into()), values)] };
+            let cost = json!({"instructions": span.instructions, "cycles": span.cycles});
+            let begin = event("b", &probe.name, now.saturating_sub(span.elapsed), ("id", id.into()), cost);
+            vec![begin, event("e", &probe.name, now, ("id", id.into()), values)]
         })
     }
 

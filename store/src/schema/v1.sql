@@ -289,6 +289,34 @@ CREATE TABLE raw_samples (
     PRIMARY KEY (run_id, id)
 ) WITHOUT ROWID;
 
+CREATE TABLE raw_probes (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    hits INTEGER NOT NULL,
+    kept INTEGER NOT NULL,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
+-- Only a hit that ends a call or a region has a span. A value is an integer or a real.
+CREATE TABLE raw_hits (
+    run_id INTEGER NOT NULL,
+    id INTEGER NOT NULL,
+    probe_id INTEGER NOT NULL,
+    pid INTEGER NOT NULL,
+    tid INTEGER NOT NULL,
+    instructions INTEGER NOT NULL,
+    cycles INTEGER NOT NULL,
+    thread_instructions INTEGER NOT NULL,
+    thread_cycles INTEGER NOT NULL,
+    span_instructions INTEGER,
+    span_cycles INTEGER,
+    span_elapsed INTEGER,
+    arg0, arg1, arg2, arg3, arg4, arg5,
+    PRIMARY KEY (run_id, id)
+) WITHOUT ROWID;
+
 -- The remaining tables, like the costs in raw_functions, are sums over all scopes, made when the run is stored.
 
 CREATE TABLE raw_calls (

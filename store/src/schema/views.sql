@@ -207,6 +207,22 @@ SELECT p.run_id, p.start_cycle, p.start_cycle + p.cycles AS end_cycle, p.cycles,
     c.address, c.instruction, nullif(p.misses, '') AS misses, c.file, c.line
 FROM raw_pipeline p JOIN raw_pipeline_code c ON c.run_id = p.run_id AND c.id = p.code_id;
 
+CREATE VIEW probes AS
+SELECT run_id, id AS probe_id, name || CASE WHEN kind IN ('return', 'end') THEN '%' || kind ELSE '' END AS probe,
+    kind, hits, kept
+FROM raw_probes;
+
+CREATE VIEW probe_events AS
+SELECT h.run_id, h.id AS hit, h.probe_id, p.probe, p.kind, h.pid, h.tid, h.instructions, h.cycles,
+    h.thread_instructions, h.thread_cycles, h.arg0, h.arg1, h.arg2, h.arg3, h.arg4, h.arg5
+FROM raw_hits h CROSS JOIN probes p ON (p.run_id, p.probe_id) = (h.run_id, h.probe_id);
+
+CREATE VIEW probe_spans AS
+SELECT h.run_id, h.id AS hit, h.probe_id, p.name, h.pid, h.tid, h.cycles - h.span_elapsed AS start_cycle,
+    h.cycles AS end_cycle, h.span_instructions AS instructions, h.span_cycles AS cycles
+FROM raw_hits h CROSS JOIN raw_probes p ON (p.run_id, p.id) = (h.run_id, h.probe_id)
+WHERE h.span_instructions IS NOT NULL;
+
 CREATE VIEW monitors AS
 SELECT run_id, mhz, interval_us, running_cycles, elapsed_cycles, turns, sampled_every FROM raw_monitors;
 

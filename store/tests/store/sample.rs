@@ -196,6 +196,7 @@ pub fn new_run(name: &str) -> NewRun {
         started: UNIX_EPOCH + Duration::from_secs(1_000_000_000),
         wall_time: Duration::from_millis(250),
         model_version: 1,
+        probing: Default::default(),
         program_hash: None,
         params: Vec::new(),
         inputs: Vec::new(),
