@@ -3,9 +3,13 @@
 use pwb_emu::Watch;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+pub fn stopping() -> impl Iterator<Item = i32> {
+    [SIGINT, SIGTERM].into_iter().chain((!is_under_nohup()).then_some(SIGHUP))
+}
+
 /// From now on these signals end the run, and not pwb.
 pub fn catch(watch: &Watch) -> std::io::Result<()> {
-    for signal in [SIGINT, SIGTERM].into_iter().chain((!is_under_nohup()).then_some(SIGHUP)) {
+    for signal in stopping() {
         signal_hook::flag::register_usize(signal, watch.signal.clone(), signal as usize)?;
     }
     Ok(())

@@ -64,11 +64,6 @@ impl Survey {
         self.own = ranges;
     }
 
-    /// How many threads and processes there have been.
-    pub fn threads(&self) -> usize {
-        self.stacks.len()
-    }
-
     /// One for each site, in the order of the sites.
     pub fn conflicts(&self) -> Vec<Conflict> {
         let mut conflicts: Vec<_> = self.sites.iter().map(|(&site, &(_, moment))| Conflict { site, moment }).collect();
@@ -99,7 +94,7 @@ impl Survey {
     fn follow(&mut self, path: &Path, record: &[u64]) {
         let block = &path.block;
         // What happens before there is a second thread cannot be overtaken.
-        let operands = if self.threads() > 1 { path.operands() } else { &[] };
+        let operands = if self.stacks.len() > 1 { path.operands() } else { &[] };
         for (operand, address) in operands.iter().zip(&record[1..]) {
             if matches!(operand.kind, OperandKind::Load | OperandKind::Store) {
                 let (index, step) = (usize::from(operand.step), block.steps[usize::from(operand.step)]);

@@ -47,6 +47,9 @@ const REPORT_WORDS: usize = 1 << 15;
 
 const MODEL_FAILED: &str = "the model's thread has panicked";
 
+/// Reads each stretch of the trace before the model does.
+pub type Tap = Box<dyn FnMut(&Chunk)>;
+
 struct Worker {
     full: Sender<Chunk>,
     emptied: Receiver<Chunk>,
@@ -59,6 +62,7 @@ struct Worker {
 
 pub(crate) struct Feed {
     pub chunk: Chunk,
+    pub tap: Option<Tap>,
     /// How many more instructions the chunk can take.
     room: i64,
     pacing: Pacing,
@@ -82,6 +86,7 @@ impl Feed {
             (simulator.map(|simulator| Arc::new(Mutex::new(simulator))), Arc::new(Mutex::new(model)));
         Self {
             chunk: empty_chunk(pacing),
+            tap: None,
             room,
             pacing,
             simulator,
@@ -124,6 +129,7 @@ impl Feed {
 
     fn hand_over(&mut self, new_paths: &mut Vec<Path>) {
         self.chunk.paths.append(new_paths);
+        self.tap.iter_mut().for_each(|tap| tap(&self.chunk));
         let worker = self.worker.get_or_insert_with(|| Worker::start(self.simulator.clone(), self.model.clone()));
         worker.full.send(std::mem::take(&mut self.chunk)).expect(MODEL_FAILED);
         worker.in_flight += 1;
@@ -142,6 +148,7 @@ impl Feed {
         }
         self.report();
         self.chunk.paths.append(new_paths);
+        self.tap.iter_mut().for_each(|tap| tap(&self.chunk));
         if !self.is_modelled {
             self.chunk.drop_records();
         }

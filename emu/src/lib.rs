@@ -21,11 +21,11 @@ pub mod x86;
 pub use code_offset::CodeOffset;
 pub use cpu::{Cpu, FIRST_TLS_ENTRY, Register};
 pub use errands::{Errand, LiveThread};
-pub use feed::Pacing;
+pub use feed::{Pacing, Tap};
 pub use machine::{Machine, Options, Watch};
 pub use memory::{
     Backing, BadAccess, MEMORY_LIMIT, MappedFile, Memory, PAGE_SIZE, PageCache, Protection, Refusal, Region,
     SharedPages, Space, SpaceId,
 };
 pub use observer::Observer;
-pub use stop::{Fault, Halt, Stop};
+pub use stop::{End, Fault, Halt, Stop};

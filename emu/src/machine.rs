@@ -16,7 +16,7 @@ use pwb_counters::{Isa, Model, PathId, ThreadId};
 
 use crate::arch::{Arch, Processor};
 use crate::contexts::Context;
-use crate::feed::{Feed, LONGEST_RUN_AHEAD, Pacing};
+use crate::feed::{Feed, LONGEST_RUN_AHEAD, Pacing, Tap};
 use crate::inspect::{Arrival, Inspection, Trail};
 use crate::observer::Observation;
 use crate::translate::Translator;
@@ -145,6 +145,12 @@ impl Machine {
     /// The counters that its guests can see.
     pub fn pmu(&self) -> Rc<Pmu> {
         self.pmu.clone()
+    }
+
+    /// Has `tap` read the trace, in a run that has not started and in which one hardware context runs at a time.
+    pub fn tap(&mut self, tap: Tap) {
+        self.options.pacing.always_interleave = false;
+        self.feed.tap = Some(tap);
     }
 
     /// All address spaces.

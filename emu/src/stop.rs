@@ -63,3 +63,24 @@ pub enum Halt {
     /// The instruction at the pc, given as text, is one that Unicorn lacks or runs wrongly.
     Unsupported(String),
 }
+
+/// How a run ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum End {
+    /// The program exited with this status.
+    Exited(u8),
+    /// A signal killed it.
+    Signaled {
+        /// The signal, in the host's numbering.
+        signal: i32,
+        /// The signal's name and cause, and then where the program was.
+        message: String,
+    },
+    /// The machine stopped it.
+    Halted {
+        /// Why.
+        halt: Halt,
+        /// Where the program was.
+        backtrace: String,
+    },
+}

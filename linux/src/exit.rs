@@ -31,7 +31,7 @@ impl Call<'_> {
     pub fn exit_process(&mut self, end: End) {
         let pid = self.process().pid;
         if pid == FIRST_PID {
-            self.machine.announce_end(Some(self.caller));
+            self.machine.announce_end(Some(self.caller), &end);
         }
         self.remove_other_threads();
         self.release_futexes();

@@ -4,7 +4,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use pwb_counters::ThreadId;
-use pwb_emu::{Halt, Machine, Stop};
+pub use pwb_emu::End;
+use pwb_emu::{Machine, Stop};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::abi::Abi;
@@ -37,27 +38,6 @@ pub struct Outcome {
     /// The guest's path and the hexadecimal BLAKE3 hash of each file that it read. Paths beneath the working folder
     /// are relative to it, and standard input is `/dev/stdin`.
     pub inputs: Vec<(String, String)>,
-}
-
-/// How a run ended.
-#[derive(Debug, PartialEq, Eq)]
-pub enum End {
-    /// The program exited with this status.
-    Exited(u8),
-    /// A signal killed it.
-    Signaled {
-        /// The signal, in the host's numbering.
-        signal: i32,
-        /// The signal's name and cause, and then where the program was.
-        message: String,
-    },
-    /// The machine stopped it.
-    Halted {
-        /// Why.
-        halt: Halt,
-        /// Where the program was.
-        backtrace: String,
-    },
 }
 
 /// The operating system of one run.
@@ -143,14 +123,12 @@ impl Kernel {
             match self.step(machine) {
                 Err(Failure::Ended(end)) => break end,
                 Err(Failure::Halted(halt)) => {
-                    let last = Some(self.last_thread).filter(|&thread| self.tasks.get(thread).is_some());
-                    let thread = last.or(self.tasks.thread_ids().next()).unwrap_or(self.last_thread);
-                    machine.announce_end(Some(thread));
-                    break End::Halted { halt, backtrace: machine.backtrace(thread) };
+                    break End::Halted { halt, backtrace: machine.backtrace(self.last_live_thread()) };
                 }
                 _ => {}
             }
         };
+        machine.announce_end(Some(self.last_live_thread()), &end);
         // This writes shared mappings back to their files, and closes the files.
         for process in self.tasks.processes() {
             process.memory.borrow_mut().clear(machine.memory());
@@ -159,6 +137,11 @@ impl Kernel {
             self.notices.give(format!("what the program wrote to a shared mapping did not reach its file: {error}"));
         }
         Outcome { end, inputs: self.fs.inputs.into_list().chain(self.console.input_hash()).collect() }
+    }
+
+    fn last_live_thread(&self) -> ThreadId {
+        let last = Some(self.last_thread).filter(|&thread| self.tasks.get(thread).is_some());
+        last.or(self.tasks.thread_ids().next()).unwrap_or(self.last_thread)
     }
 
     /// Attends to one thread, rings the alarms, or runs guest code until it needs the kernel.

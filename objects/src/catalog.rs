@@ -191,6 +191,14 @@ impl Catalog {
         (object, &object.analysis.layout.functions[index])
     }
 
+    /// The source file and line of the instruction that was linked at `address`.
+    pub fn line_at(&mut self, object: ObjectId, address: u64) -> Option<(String, u32)> {
+        let (info, mut tables) =
+            (self.objects[object.index()].analysed(&self.debug_roots).analysis.debug_info()?, Tables::default());
+        let line = info.look_up(vec![address], &mut tables).at(address).line?;
+        Some((tables.finish().0.swap_remove(line.file.index()), line.number))
+    }
+
     /// The variables and types of an object, given the whole file.
     pub fn globals(&mut self, object: ObjectId, contents: &[u8]) -> Globals {
         self.objects[object.index()].analysed(&self.debug_roots).analysis.globals(contents)

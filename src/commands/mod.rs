@@ -5,8 +5,10 @@ mod batch;
 mod control;
 mod cores;
 mod cost;
+mod debug;
 mod diff;
 mod events;
+mod explore;
 mod export;
 mod kept;
 mod lab;
@@ -36,6 +38,8 @@ pub enum Command {
     Output(kept::Kept),
     Merge(merge::Merge),
     Control(control::Control),
+    Debug(Box<debug::Debug>),
+    Explore(Box<explore::Explore>),
     Cores(cores::Cores),
     Events(events::Events),
     Lab(lab::Labs),
@@ -58,6 +62,8 @@ impl Command {
             Self::Output(command) => command.execute(db),
             Self::Merge(command) => command.execute(db),
             Self::Control(command) => command.execute(),
+            Self::Debug(command) => command.execute(db),
+            Self::Explore(command) => command.execute(db),
             Self::Cores(command) => command.execute(),
             Self::Events(command) => command.execute(),
             Self::Lab(command) => command.execute(),

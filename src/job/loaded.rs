@@ -1,12 +1,13 @@
 //! Runs a loaded guest, and says how it ended.
 
+use std::path::Path;
 use std::time::Instant;
 
 use pwb_arch_mips::{Board, Monitor};
 use pwb_counters::profile::Profile;
 use pwb_counters::regions::Collection;
 use pwb_emu::{Halt, MEMORY_LIMIT, Machine};
-use pwb_linux::{End, Kernel, Outcome};
+use pwb_linux::{End, Kernel, Listener, Outcome};
 use pwb_store::{Input, NewRun, Status};
 
 use super::coverage::{self, Unmet};
@@ -35,6 +36,17 @@ pub(super) enum System {
     BareMetal(Box<Board>),
 }
 
+impl System {
+    fn run(self, machine: &mut Machine) -> Outcome {
+        let outcome = match self {
+            Self::Linux(kernel) => kernel.run(machine),
+            Self::BareMetal(board) => Outcome { end: board.run(machine), inputs: Vec::new() },
+        };
+        machine.announce_end(None, &outcome.end);
+        outcome
+    }
+}
+
 impl Loaded {
     /// Has the progress line make way whenever the guest uses the terminal.
     pub fn share_terminal(&mut self, progress: Progress) {
@@ -45,13 +57,35 @@ impl Loaded {
         }
     }
 
+    /// Gives the guest's output to `listener`, and shows nothing.
+    pub fn divert_output(&mut self, listener: Listener) {
+        match &mut self.system {
+            System::Linux(kernel) => kernel.divert_output(listener),
+            System::BareMetal(board) => board.divert_output(listener),
+        }
+    }
+
+    pub fn is_bare_metal(&self) -> bool {
+        matches!(self.system, System::BareMetal(_))
+    }
+
+    /// The hash of what is now at a path that an earlier run has among its inputs.
+    pub fn hash_of_input(&mut self, path: &str) -> Option<String> {
+        match (self.run.inputs.iter().find(|input| input.path == path), &mut self.system) {
+            (Some(source), _) => Some(source.hash.clone()),
+            (None, System::Linux(kernel)) => kernel.hash_of_input(&mut self.machine, Path::new(path)),
+            (None, System::BareMetal(_)) => None,
+        }
+    }
+
+    /// Runs the guest to its end for the sake of its inspectors, and makes no profile.
+    pub fn rehearse(mut self) -> End {
+        self.system.run(&mut self.machine).end
+    }
+
     /// Runs the guest to its end, whatever that is.
     pub fn run(mut self) -> (NewRun, Profile) {
-        let outcome = match self.system {
-            System::Linux(kernel) => kernel.run(&mut self.machine),
-            System::BareMetal(board) => Outcome { end: board.run(&mut self.machine), inputs: Vec::new() },
-        };
-        self.machine.announce_end(None);
+        let outcome = self.system.run(&mut self.machine);
         let (instructions, unmet) = (self.machine.instructions(), Unmet::of(&mut self.machine));
         let mut profile = match self.monitor {
             Some(monitor) => monitor.finish(self.machine),
@@ -68,11 +102,7 @@ impl Loaded {
                     Some(format!("{complaint}\nthe program exited with status {code}")),
                 ),
             },
-            End::Signaled { signal, message } => (Status::Signaled, 128 + signal, Some(message)),
-            End::Halted { halt, backtrace } => {
-                let (status, exit_code, reason) = explain(halt, instructions);
-                (status, exit_code, Some(format!("{reason}\n{backtrace}")))
-            }
+            end => describe_end(end, instructions),
         };
         let inputs = outcome.inputs.into_iter().map(|(path, hash)| Input { path, hash });
         let inputs = inputs.chain(self.run.inputs).collect();
@@ -86,6 +116,18 @@ impl Loaded {
 pub fn ends_alike(run: &NewRun) -> bool {
     let is_at_count = run.message.as_ref().is_some_and(|message| message.starts_with(INSTRUCTION_LIMIT));
     matches!(run.status, Status::Exited | Status::Signaled) || (run.status == Status::Limit && is_at_count)
+}
+
+/// The status, exit code and message of a run that has ended after so many instructions.
+pub fn describe_end(end: End, instructions: u64) -> (Status, i32, Option<String>) {
+    match end {
+        End::Exited(code) => (Status::Exited, code.into(), None),
+        End::Signaled { signal, message } => (Status::Signaled, 128 + signal, Some(message)),
+        End::Halted { halt, backtrace } => {
+            let (status, exit_code, reason) = explain(halt, instructions);
+            (status, exit_code, Some(format!("{reason}\n{backtrace}")))
+        }
+    }
 }
 
 fn explain(halt: Halt, instructions: u64) -> (Status, i32, String) {

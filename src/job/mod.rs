@@ -23,7 +23,7 @@ use pwb_store::{NewRun, Param, Status};
 use self::callgrind::Callgrind;
 pub use self::callgrind::yes_or_no;
 use self::loaded::System;
-pub use self::loaded::{Loaded, ends_alike};
+pub use self::loaded::{Loaded, describe_end, ends_alike};
 use self::window::WindowOptions;
 use self::world::World;
 use crate::chip::{self, Chip, ChipOptions, key_and_value};
@@ -73,11 +73,11 @@ pub struct Job {
 
     /// End the run after this many instructions, keeping what was counted
     #[arg(long, value_name = "N", help_heading = "Limits")]
-    max_instructions: Option<u64>,
+    pub max_instructions: Option<u64>,
 
     /// End the run after this much real time, keeping what was counted
     #[arg(long, value_name = "SECONDS", value_parser = seconds, help_heading = "Limits")]
-    timeout: Option<Duration>,
+    pub timeout: Option<Duration>,
 
     #[command(flatten)]
     probes: ProbeOptions,
@@ -223,7 +223,8 @@ impl Job {
         compile::is_source(self.command[0].as_ref())
     }
 
-    fn build(&self) -> anyhow::Result<Option<Built>> {
+    /// Compiles the program, if it is a source file and that has not been done.
+    pub fn build(&self) -> anyhow::Result<Option<Built>> {
         if self.built.is_some() {
             return Ok(self.built.clone());
         }

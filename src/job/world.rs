@@ -61,6 +61,10 @@ pub struct World {
     /// What becomes of the guest's changes to files.
     #[arg(skip)]
     pub files: pwb_linux::Files,
+
+    /// The guest's standard input, if that is not pwb's own.
+    #[arg(skip)]
+    pub input: Option<pwb_linux::Recording>,
 }
 
 impl World {
@@ -85,6 +89,7 @@ impl World {
             confine: self.confine.clone(),
             allow_write: self.allow_write.clone(),
             files: self.files.clone(),
+            input: self.input.clone(),
             ..pwb_linux::Options::default()
         }
     }

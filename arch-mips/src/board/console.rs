@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use pwb_linux::Listener;
 use rustc_hash::FxHashSet;
 
 use super::exceptions::SIGPIPE;
@@ -9,19 +10,20 @@ use super::{Done, Upset};
 
 #[derive(Clone, Copy)]
 pub enum Stream {
-    Output,
+    Output = 1,
     Error,
 }
 
 pub struct Console {
     pub make_way: Box<dyn FnMut(bool)>,
+    pub listener: Option<Listener>,
     notify: Box<dyn FnMut(&str)>,
     told: FxHashSet<String>,
 }
 
 impl Console {
     pub fn new(notify: Box<dyn FnMut(&str)>) -> Self {
-        Self { make_way: Box::new(drop), notify, told: FxHashSet::default() }
+        Self { make_way: Box::new(drop), listener: None, notify, told: FxHashSet::default() }
     }
 
     /// Tells the user a line, unless they have had it.
@@ -32,6 +34,10 @@ impl Console {
     }
 
     pub(super) fn write(&mut self, stream: Stream, bytes: &[u8]) -> Done {
+        if let Some(listener) = &mut self.listener {
+            listener(stream as u8, bytes);
+            return Ok(());
+        }
         (self.make_way)(bytes.ends_with(b"\n"));
         let written = match stream {
             Stream::Output => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),

@@ -22,7 +22,7 @@ use pwb_counters::settings::Settings;
 use pwb_counters::trace::Step;
 use pwb_emu::arch::{Arch, Cause, Core, Emulation, Hardware, Processor};
 use pwb_emu::{Fault, Halt, Machine, Register, Space, SpaceId, Stop};
-use pwb_linux::{End, StartError};
+use pwb_linux::{End, Listener, StartError};
 use pwb_objects::Program;
 
 use self::console::Console;
@@ -137,6 +137,11 @@ impl Board {
     /// Calls `make_way` before the guest uses the host's terminal, with whether it will leave the line finished.
     pub fn share_terminal(&mut self, make_way: Box<dyn FnMut(bool)>) {
         self.console.make_way = make_way;
+    }
+
+    /// Gives the guest's output to `listener`, and shows nothing.
+    pub fn divert_output(&mut self, listener: Listener) {
+        self.console.listener = Some(listener);
     }
 
     /// Runs the program to its end.

@@ -71,8 +71,8 @@ pub(super) struct Breakpoint {
 /// What one inspector has asked for besides breakpoints and watchpoints.
 #[derive(Default)]
 pub(super) struct Owner {
-    /// The count of instructions to pause at: one thread's, or that of all.
-    pub step: Option<(Option<ThreadId>, u64)>,
+    /// The counts of instructions to pause at: that of all threads, and one thread's.
+    pub steps: [Option<(Option<ThreadId>, u64)>; 2],
     pub hears_of_switches: bool,
 }
 
@@ -124,7 +124,7 @@ impl Choices {
     /// Whether the engine has to prepare before another block runs.
     #[inline]
     pub(super) fn needs_engine(&self) -> bool {
-        !self.changes.0.is_empty() || self.owners.iter().any(|owner| owner.step.is_some())
+        !self.changes.0.is_empty() || self.owners.iter().any(|owner| owner.steps != [None; 2])
     }
 
     pub(super) fn is_watching(&self) -> bool {

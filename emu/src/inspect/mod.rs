@@ -23,7 +23,7 @@ pub(crate) use self::choices::{Choices, Extent};
 use self::open_record::OpenRecord;
 pub use self::pause::Pause;
 pub(crate) use self::visit::{Inspected, Verdict, Visit};
-use crate::{Fault, Machine, MappedFile};
+use crate::{End, Fault, Machine, MappedFile};
 
 /// Is called when the run pauses. It may take as long as it likes.
 pub trait Inspector {
@@ -194,7 +194,7 @@ pub(crate) struct Inspection {
     pub choices: Choices,
     open: Option<OpenRecord>,
     pub is_abandoned: bool,
-    has_ended: bool,
+    end: Option<End>,
     /// Room that each pause uses again: for all reasons, for one inspector's, and for the open record.
     reasons: Vec<(usize, Reason)>,
     own_reasons: Vec<Reason>,
@@ -219,8 +219,9 @@ impl Machine {
 
     /// Tells the inspectors that the run is over, unless they know. `thread` is the one that ended it, or else the
     /// one that ran last.
-    pub fn announce_end(&mut self, thread: Option<ThreadId>) {
-        if self.inspection.as_mut().is_some_and(|inspection| !std::mem::replace(&mut inspection.has_ended, true)) {
+    pub fn announce_end(&mut self, thread: Option<ThreadId>, end: &End) {
+        if let Some(inspection) = self.inspection.as_mut().filter(|inspection| inspection.end.is_none()) {
+            inspection.end = Some(end.clone());
             self.announce(thread.unwrap_or(self.loaded), Reason::End);
         }
     }

@@ -14,7 +14,7 @@ use super::{Watchpoint, WatchpointId};
 use crate::feed::Feed;
 use crate::translate::Translator;
 use crate::unicorn::{Engine, Guest, Saved};
-use crate::{Protection, Register, Space};
+use crate::{End, Protection, Register, Space};
 
 /// A paused run. Nothing here changes a count, except writing to registers or memory.
 pub struct Pause<'a> {
@@ -59,6 +59,11 @@ impl<'a> Pause<'a> {
         self.machine().isa
     }
 
+    /// How the run has ended, at [`Reason::End`] and after it.
+    pub fn end(&self) -> Option<&End> {
+        self.machine().inspection.end.as_ref()
+    }
+
     /// The thread that the pause is about.
     pub fn thread(&self) -> ThreadId {
         self.machine().thread
@@ -68,6 +73,11 @@ impl<'a> Pause<'a> {
     pub fn threads(&self) -> Vec<ThreadInfo> {
         let threads = self.machine().threads.iter().enumerate().filter(|(_, thread)| !thread.trail.has_ended);
         threads.map(|(index, _)| self.thread_info(ThreadId::new(index))).collect()
+    }
+
+    /// How many threads there have been.
+    pub fn threads_made(&self) -> usize {
+        self.machine().threads.len()
     }
 
     /// One thread, which may have ended.
@@ -263,17 +273,17 @@ impl<'a> Pause<'a> {
         self.choices().remove_watchpoint(id);
     }
 
-    /// Pauses after so many more instructions of one thread, which need not exist yet, or of all. This replaces any
-    /// step that has not ended.
+    /// Pauses after so many more instructions of one thread, which need not exist yet, or of all. One step of a thread and
+    /// one of all can be pending, and this replaces the one of its kind.
     pub fn step(&mut self, thread: Option<ThreadId>, instructions: u64) {
         let (owner, goal) = (self.owner, self.count(thread).saturating_add(instructions));
-        self.choices().owners[owner].step = Some((thread, goal));
+        self.choices().owners[owner].steps[usize::from(thread.is_some())] = Some((thread, goal));
     }
 
-    /// Forgets the step that has not ended.
+    /// Forgets the steps that have not ended.
     pub fn cancel_step(&mut self) {
         let owner = self.owner;
-        self.choices().owners[owner].step = None;
+        self.choices().owners[owner].steps = [None; 2];
     }
 
     /// Says whether [`Reason::Switched`] is wanted.

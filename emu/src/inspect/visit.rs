@@ -54,7 +54,7 @@ impl Inspected<'_> {
     pub fn until_pause(&self, completed: u64) -> u64 {
         let choices = &self.inspection.choices;
         let is_here = |thread: Option<ThreadId>| thread.is_none_or(|id| id == self.thread);
-        let steps = choices.owners.iter().filter_map(|owner| owner.step).filter(|step| is_here(step.0));
+        let steps = choices.owners.iter().flat_map(|owner| owner.steps).flatten().filter(|step| is_here(step.0));
         let waiting = choices.waiting.iter().filter(|waiting| is_here(waiting.thread)).map(|_| 0);
         let left = steps.map(|(thread, goal)| goal.saturating_sub(self.count(thread, completed)));
         left.chain(waiting).min().unwrap_or(u64::MAX)
@@ -65,10 +65,10 @@ impl Inspected<'_> {
         let thread = self.thread;
         let due = self.inspection.choices.waiting.extract_if(.., |it| it.thread.is_none_or(|id| id == thread));
         reasons.extend(due.map(|waiting| (waiting.owner, waiting.reason)));
-        for owner in 0..self.inspection.choices.owners.len() {
-            let Some((counted, goal)) = self.inspection.choices.owners[owner].step else { continue };
+        for (owner, kind) in (0..self.inspection.choices.owners.len()).flat_map(|owner| [(owner, 0), (owner, 1)]) {
+            let Some((counted, goal)) = self.inspection.choices.owners[owner].steps[kind] else { continue };
             if counted.is_none_or(|id| id == thread) && self.count(counted, completed) >= goal {
-                self.inspection.choices.owners[owner].step = None;
+                self.inspection.choices.owners[owner].steps[kind] = None;
                 reasons.push((owner, Reason::Stepped));
             }
         }

@@ -102,6 +102,19 @@ impl Space<'_> {
         self.read_as(Protection::READ, address, into)
     }
 
+    /// The same, but leaves pages untouched that are so: touching one would use memory, and fix what it shows of its file.
+    pub fn peek(&mut self, address: u64, into: &mut [u8]) -> Result<(), BadAccess> {
+        for (address, _, in_buffer) in pieces(address, into.len()) {
+            let page = address & !(PAGE_SIZE - 1);
+            let was_touched = self.inner.pages.contains_key(&page);
+            self.read(address, &mut into[in_buffer])?;
+            if !was_touched {
+                self.discard(page..page + PAGE_SIZE);
+            }
+        }
+        Ok(())
+    }
+
     /// Copies into guest memory, as a store by the guest would.
     pub fn write(&mut self, address: u64, from: &[u8]) -> Result<(), BadAccess> {
         for (address, in_page, in_buffer) in pieces(address, from.len()) {

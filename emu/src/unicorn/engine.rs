@@ -196,8 +196,10 @@ impl Unicorn {
         unsafe {
             ((*cpu).icount_extra, (*cpu).icount_budget) = (start + 8 * guest.feed.chunk.len as i64, *fuel);
             self.guest = Some(NonNull::from(&mut *guest).cast());
-            RUNNING.set(self);
+            // An inspector may run another machine during a pause.
+            let outer = RUNNING.replace(self);
             target::run(uc, cpu);
+            RUNNING.set(outer);
             (guest.feed.chunk.len, *fuel) = (((*cpu).icount_extra - start) as usize / 8, (*cpu).icount_budget);
         }
         *fuel += std::mem::take(&mut self.inspecting.held);

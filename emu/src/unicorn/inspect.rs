@@ -75,6 +75,7 @@ impl Unicorn {
         let visit = Visit { path, index, completed, arrival: Arrival::from_word(cpu.opaque as u64) };
         (self.inspecting.start, self.inspecting.mxcsr) = (start, mxcsr::get());
         let verdict = mxcsr::with_default(|| guest.visit(self, visit));
+        self.claim_ram();
 
         let cpu = self.state();
         cpu.icount_extra = buffer + (guest.feed.chunk.len * size_of::<u64>()) as i64;

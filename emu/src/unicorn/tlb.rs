@@ -46,8 +46,13 @@ impl Tlb {
 }
 
 impl Unicorn {
-    pub(super) fn enter_space(&mut self, space: SpaceId) {
+    /// Makes this the engine whose RAM is meant, since another may have run on this host thread.
+    pub(super) fn claim_ram(&self) {
         RAM.set(self.tlb.ram);
+    }
+
+    pub(super) fn enter_space(&mut self, space: SpaceId) {
+        self.claim_ram();
         if self.tlb.space.replace(space) != Some(space) {
             self.flush_tlb();
             self.clear_jump_caches();

@@ -65,9 +65,9 @@ impl Kernel {
         self.console.make_way = make_way;
     }
 
-    /// Gives the guest's output to `listener` and shows nothing, or without one shows it again.
-    pub fn divert_output(&mut self, listener: Option<Listener>) {
-        self.console.listener = listener;
+    /// Gives the guest's output to `listener`, and shows nothing.
+    pub fn divert_output(&mut self, listener: Listener) {
+        self.console.listener = Some(listener);
     }
 
     /// Prints each system call on standard error.

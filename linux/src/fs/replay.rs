@@ -16,8 +16,8 @@ use std::rc::{Rc, Weak};
 use rustix::fs::{Access, FileType, Mode, OFlags, Stat, access, fstat, lstat};
 use rustix::io::Errno;
 
-use super::overlay::{Base, Copied, Overlay};
-use super::{Change, FileSystem, Found, Inodes, Node, Observations, Place};
+use super::overlay::{Base, Copied, Overlay, visit_folders};
+use super::{Change, FileSystem, Found, Inodes, Node, Observations, Place, names_in};
 
 /// A file that is only read is kept too, in case the user changes it meanwhile, unless it is larger than this.
 const LARGEST_KEPT_INPUT: u64 = 64 << 20;
@@ -99,6 +99,20 @@ impl Scratch {
     /// The folder that stands for `/` and holds what the guest has changed. The first change makes it.
     pub fn changes(&self) -> PathBuf {
         self.overlay.borrow().above(Path::new("/"))
+    }
+
+    /// A hash of what is in the files that the guest has changed. Their names may be random, and are left out.
+    pub fn digest(&self) -> blake3::Hash {
+        let mut hashes = Vec::new();
+        visit_folders(&self.changes(), &mut |folder| {
+            let paths = names_in(folder).into_iter().flatten().map(|name| folder.join(name));
+            let files = paths.filter(|path| path.symlink_metadata().is_ok_and(|it| it.is_file())).flat_map(File::open);
+            hashes.extend(
+                files.flat_map(|file| blake3::Hasher::new().update_reader(file).map(|it| *it.finalize().as_bytes())),
+            );
+        });
+        hashes.sort_unstable();
+        blake3::hash(hashes.as_flattened())
     }
 
     pub(super) fn locate(&self, path: &Path) -> PathBuf {
