@@ -18,6 +18,8 @@ pub struct History {
     pub previous: Vec<Option<usize>>,
     /// The first stop with each hash.
     first: HashMap<String, usize>,
+    /// The first stop at each count of instructions of each thread.
+    visits: HashMap<(u64, u32, bool, bool), usize>,
     state: State,
 }
 
@@ -79,7 +81,9 @@ impl History {
         let first = *self.first.entry(stop.hash.clone()).or_insert(step);
         let seen = if first == step { "new".into() } else { format!("seen before in state {first}") };
         // With nothing tracked, all states would be the same.
-        let earlier = self.stops.iter().position(|earlier| state.items.is_empty() && earlier.moment == moment);
+        let visit =
+            *self.visits.entry((moment.instructions, thread.tid, moment.is_fault, moment.is_end)).or_insert(step);
+        let earlier = Some(visit).filter(|&visit| visit != step && state.items.is_empty());
         lines.extend(earlier.map(|earlier| format!("  seen before as state {earlier}")));
         lines.extend((!state.items.is_empty()).then(|| format!("  hash {}, {seen}", stop.hash)));
         lines.extend(stop.changes.iter().map(|change| format!("  {change}")));
@@ -115,7 +119,7 @@ impl History {
         {
             let first = Some(self.first[hash]).filter(|&first| first != step && *hash != State::default().hash(false));
             let seen = first.map(|first| format!("; seen before in state {first}")).unwrap_or_default();
-            let place = if moment.is_end { String::new() } else { format!(" in {function}") };
+            let place = if moment.is_end { String::new() } else { format!(", in {function}") };
             lines.push(format!("{step:>5}  {:>12}  {tid:>6}  {hash}  {reason}{place}{seen}", moment.instructions));
             lines.extend(changes.iter().map(|change| format!("{:47}  {change}", "")));
         }

@@ -12,8 +12,8 @@ use super::driver::{Destination, Motion};
 use crate::compile;
 use crate::job::{Job, Loaded};
 
-const STDIN: &str = "stdin";
-const BUILD: &str = "build";
+const STDIN: &str = "stdin_hash";
+const BUILD: &str = "build_hash";
 
 /// A run that is to lead from now on.
 pub struct Successor {
@@ -26,14 +26,13 @@ pub struct Successor {
 /// What a session depends on that a run's own settings and inputs do not tell.
 pub fn params(job: &Job, stdin: Option<&Path>) -> anyhow::Result<Vec<(String, Param)>> {
     let stdin = match stdin {
-        Some(path) if path.is_file() => compile::hash(path)?.hash,
-        Some(_) => "a stream".into(),
-        None => "none".into(),
+        Some(path) if path.is_file() => Some((STDIN, compile::hash(path)?.hash)),
+        _ => None,
     };
     // Two builds of the same sources differ in the names of temporary files.
     let build = job.built.as_ref().map(|built| fs::read(&built.path)).transpose()?;
     let build = build.map(|bytes| (BUILD, pwb_objects::fingerprint(&bytes).to_string()));
-    Ok([(STDIN, stdin)].into_iter().chain(build).map(|(key, hash)| (key.into(), Param::Text(hash))).collect())
+    Ok(stdin.into_iter().chain(build).map(|(key, hash)| (key.into(), Param::Text(hash))).collect())
 }
 
 pub(super) fn goto(session: &mut Session, run: &str, step: u64) -> anyhow::Result<Motion> {
@@ -72,6 +71,8 @@ fn check(db: &Database, id: RunId, job: &Job, loaded: &mut Loaded) -> anyhow::Re
     ensure!(before == now, "it ran {before}, and this session runs {now}");
     ensure!(surroundings.model_version == new.model_version, "another version of pwb made it");
 
+    let has_stdin = new.params.iter().any(|(key, _)| key == STDIN);
+    ensure!(has_stdin || surroundings.params.iter().all(|(key, _)| key != STDIN), "it had a file as --stdin");
     let mut params: Vec<_> = new.params.iter().filter(|&param| !tags.contains(param)).collect();
     // Every setting follows from the core.
     params.sort_by_key(|(key, _)| key != "core");

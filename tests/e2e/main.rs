@@ -11,6 +11,7 @@ mod control;
 mod counters;
 mod cycle_stack;
 mod debian;
+mod debugging;
 mod determinism;
 mod diff;
 mod endings;

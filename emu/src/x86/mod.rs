@@ -1,12 +1,14 @@
 //! How x86 instructions are encoded, as far as both the engine and the x86 cores have to know.
 
 mod opcode;
+mod update;
 pub(crate) mod vector;
 pub(crate) mod x87;
 
 use pwb_counters::trace::OperandKind;
 
 pub use opcode::{Map, Opcode};
+pub use update::Update;
 use vector::Vector;
 use x87::X87;
 

@@ -30,15 +30,31 @@ pub struct Opcode {
     pub repeat: Option<u8>,
     /// The REX prefix, or 0.
     pub rex: u8,
+    /// A prefix bases its address on FS or GS, or changes the size of that.
+    pub has_odd_address: bool,
+    /// Its bytes up to the end of `modrm`.
+    pub length: usize,
 }
 
 impl Opcode {
     /// Reads the instruction at the start of `bytes`.
     pub fn parse(bytes: &[u8], long_mode: bool) -> Self {
-        let mut opcode =
-            Self { map: Map::Plain, byte: 0, modrm: 0, locked: false, narrow: false, repeat: None, rex: 0 };
-        let mut bytes = bytes.iter().copied();
-        let mut next = || bytes.next().unwrap_or_default();
+        let mut opcode = Self {
+            map: Map::Plain,
+            byte: 0,
+            modrm: 0,
+            locked: false,
+            narrow: false,
+            repeat: None,
+            rex: 0,
+            has_odd_address: false,
+            length: 0,
+        };
+        let mut length = 0;
+        let mut next = || {
+            length += 1;
+            bytes.get(length - 1).copied().unwrap_or_default()
+        };
         loop {
             opcode.byte = next();
             let mut rex = 0;
@@ -46,7 +62,8 @@ impl Opcode {
                 0xf0 => opcode.locked = true,
                 0xf2 | 0xf3 => opcode.repeat = Some(opcode.byte),
                 0x66 => opcode.narrow = true,
-                0x26 | 0x2e | 0x36 | 0x3e | 0x64 | 0x65 | 0x67 => {}
+                0x26 | 0x2e | 0x36 | 0x3e => {}
+                0x64 | 0x65 | 0x67 => opcode.has_odd_address = true,
                 0x40..=0x4f if long_mode => rex = opcode.byte,
                 _ => break,
             }
@@ -60,7 +77,7 @@ impl Opcode {
             };
         }
         opcode.modrm = next();
-        opcode
+        Self { length, ..opcode }
     }
 
     /// The middle field of ModRM: a register, or more of the opcode.

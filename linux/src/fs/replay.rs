@@ -5,7 +5,7 @@
 //! before a change, which then goes to the copy. Both work on host paths, beneath the sandbox and the sysroot, so a
 //! guest is allowed and told the same things as in the first run.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::AsRawFd;
@@ -19,8 +19,8 @@ use rustix::io::Errno;
 use super::overlay::{Base, Copied, Overlay, visit_folders};
 use super::{Change, FileSystem, Found, Inodes, Node, Observations, Place, names_in};
 
-/// A file that is only read is kept too, in case the user changes it meanwhile, unless it is larger than this.
-const LARGEST_KEPT_INPUT: u64 = 64 << 20;
+/// Files that are only read are kept too, in case the user changes them meanwhile, up to this size in all.
+const KEPT_INPUT: u64 = 256 << 20;
 
 /// What becomes of a guest's changes to files.
 #[derive(Clone, Default)]
@@ -39,6 +39,8 @@ pub struct Originals {
     overlay: Rc<RefCell<Overlay>>,
     /// The status of each original, and of its copy.
     copies: RefCell<Vec<(Stat, Stat)>>,
+    /// The size of the copies of inputs.
+    input_size: Cell<u64>,
     /// Why something that has changed could not be kept.
     loss: RefCell<Option<String>>,
 }
@@ -48,7 +50,12 @@ impl Originals {
     pub fn new() -> io::Result<Rc<Self>> {
         let mut overlay = Overlay::new(Base::Folder("/".into()), "pwb-originals-")?;
         overlay.hide(&PathBuf::from(overlay.folder()));
-        Ok(Rc::new(Self { overlay: Rc::new(overlay.into()), copies: RefCell::default(), loss: RefCell::default() }))
+        Ok(Rc::new(Self {
+            overlay: Rc::new(overlay.into()),
+            copies: RefCell::default(),
+            input_size: 0.into(),
+            loss: RefCell::default(),
+        }))
     }
 
     /// The host paths at which the run has made something where nothing was.
@@ -220,9 +227,14 @@ impl FileSystem {
     /// Notes a file that has been opened only for reading. It is an input if it has a size.
     pub(super) fn note_reader(&self, file: &Rc<File>, place: &Place, input_size: Option<u64>) {
         match &self.files {
-            Files::Recorded(originals) if input_size.is_some_and(|size| size <= LARGEST_KEPT_INPUT) => {
+            Files::Recorded(originals) if !self.is_in_image(place) => {
+                let total = input_size.map(|size| size.saturating_add(originals.input_size.get()));
                 // Without the copy a repeat reads the file itself.
-                let _ = (!self.is_in_image(place)).then(|| originals.keep(&place.host, false));
+                if let Some(total) =
+                    total.filter(|&total| total <= KEPT_INPUT && originals.keep(&place.host, false).is_ok())
+                {
+                    originals.input_size.set(total);
+                }
             }
             Files::Scratch(scratch) => {
                 let mut readers = scratch.readers.borrow_mut();

@@ -6,6 +6,7 @@
 
 use pwb_counters::ThreadId;
 use pwb_emu::Machine;
+use pwb_emu::x86::Update;
 
 use super::{Context, Scheduler};
 
@@ -14,7 +15,7 @@ const FIRST_SEED: u64 = 900_000_000_000_000;
 const MOMENTS: u64 = 10_000_000_000;
 
 /// The longest turn of a variant is at first one of so many powers of two, from 32 on.
-const SCALES: u64 = 14;
+const SCALES: u64 = 13;
 /// Turns get twice as long after this many, since a switch costs as much as a thousand instructions.
 const TURNS_PER_SCALE: u64 = 256;
 
@@ -52,11 +53,24 @@ pub struct Exploring {
     last_ticket: u64,
     /// With the count of instructions at which it is let go even if others can run, since they may be spinning.
     held: Option<(ThreadId, u64)>,
+    /// What that thread has loaded, if it is held in the middle of an instruction.
+    update: Option<Update>,
 }
 
 impl Exploring {
     pub fn new(schedule: Schedule) -> Self {
-        Self { schedule, turns: 0, last_ticket: 0, held: None }
+        Self { schedule, turns: 0, last_ticket: 0, held: None, update: None }
+    }
+}
+
+/// The thread that gets most turns. With equal chances, threads would come to any place in much the same order each time.
+fn favourite(threads: &[ThreadId], variant: u64) -> Option<ThreadId> {
+    let rank = |thread: &ThreadId| *blake3::hash(&(variant << 32 | u64::from(thread.0)).to_le_bytes()).as_bytes();
+    match variant % 4 {
+        0 => None,
+        1 => threads.iter().copied().min(),
+        2 => threads.iter().copied().max(),
+        _ => threads.iter().copied().min_by_key(rank),
     }
 }
 
@@ -75,13 +89,17 @@ impl Scheduler {
         if let Some((_, thread)) = self.only_running().filter(|_| (1..=now).contains(&state.schedule.moment)) {
             // The others may have as far to go as this one has come.
             (state.held, state.schedule.moment) = (Some((thread, 5 * now + (1 << 20))), 0);
+            state.update = machine.start_update(thread);
             self.end_turn(thread);
             self.place_one(&mut state);
         }
         let running = self.only_running();
-        if let Some((index, _)) = running {
+        if let Some((index, thread)) = running {
+            if let Some(update) = state.update.take_if(|update| update.thread == thread) {
+                machine.resume_update(update);
+            }
             if self.contexts[index].turn.is_none() && !self.queue.is_empty() {
-                let scale = (state.schedule.variant % SCALES + state.turns / TURNS_PER_SCALE).min(SCALES - 1);
+                let scale = (state.schedule.variant * 5 % SCALES + state.turns / TURNS_PER_SCALE).min(SCALES - 1);
                 self.contexts[index].turn = Some(1 + self.draw() % (32 << scale));
                 state.turns += 1;
             }
@@ -107,8 +125,11 @@ impl Scheduler {
         }
         let held = state.held.map(|(thread, _)| thread);
         let free: Vec<_> = self.queue.values().copied().filter(|&thread| Some(thread) != held).collect();
-        let thread = match self.draw().checked_rem(free.len() as u64) {
-            Some(index) => free[index as usize],
+        let (bits, variant) = (self.draw(), state.schedule.variant);
+        let thread = match (bits / 16).checked_rem(free.len() as u64) {
+            Some(index) => {
+                favourite(&free, variant).filter(|_| !bits.is_multiple_of(16)).unwrap_or(free[index as usize])
+            }
             None => state.held.take().expect("the queue holds only that thread").0,
         };
         let index = self.context_for(thread).expect("every context is free");
