@@ -140,7 +140,7 @@ impl<'p> Prompt<'_, 'p> {
         let others = if sites.len() > 1 { format!(", and in {} more places", sites.len() - 1) } else { String::new() };
         say([match found {
             Some(frame) => format!("breakpoint {number} in {}{others}", self.view().describe(&frame)),
-            None => format!("breakpoint {number} at {spot} waits for a library: so far, {}", spot.absence()),
+            None => format!("breakpoint {number} at {spot} matches nothing so far: {}", spot.absence()),
         }]);
         Ok(())
     }

@@ -213,7 +213,8 @@ impl FileSystem {
                     return Err(refusal.into());
                 }
                 found.place.scratch = Some(scratch.clone());
-                if !scratch.is_raised(path) {
+                // A path that was absent from the start still needs its folders.
+                if !scratch.is_raised(path) || !found.exists() {
                     scratch.raise(path, is_shallow, &mut self.inodes)?;
                     if found.exists() {
                         found.node = Node::Host(lstat(&*found.place.real())?);
