@@ -3,7 +3,11 @@
 //! An access is such a moment if another thread touches the same word later, and one of the two stores. A run has far
 //! too many to try, and most repeat each other. So they are sorted by *site*, and one of each site is picked at random:
 //! code that runs once then gets as many tries as code that runs all the time. The site of an access in a library is the
-//! program's own call that led to it, which tells apart the locks that one library function takes.
+//! program's own call that led to it, which tells apart the locks that one library function takes. The moment is then
+//! mostly that of the call, before any lock has been taken.
+//!
+//! Threads that meet in a library are taken to synchronise there. An access of the program's own that this has always put
+//! before the other thread's is probably under a lock, and so less promising.
 
 use std::ops::Range;
 
@@ -15,6 +19,8 @@ use rustc_hash::FxHashMap;
 const MOST_WORDS: usize = 1 << 18;
 const MOST_ACCESSES_TO_A_WORD: usize = 12;
 const MOST_CALLS: usize = 1 << 12;
+/// Threads beyond so many share their knowledge of each other.
+const CLOCKS: usize = 16;
 
 /// The program's own instruction that makes an access or leads to it, and the call of its function.
 type Site = [u64; 2];
@@ -26,13 +32,27 @@ pub struct Conflict {
     pub site: [u64; 2],
     /// The instructions that all threads have run by then.
     pub moment: u64,
+    /// Each time, the threads had synchronised between the two accesses.
+    pub is_ordered: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Call {
+    address: u64,
+    stack_pointer: u64,
+    moment: u64,
 }
 
 #[derive(Clone, Copy)]
 struct Access {
     thread: ThreadId,
     is_store: bool,
-    conflict: Conflict,
+    is_own: bool,
+    site: Site,
+    /// When to hold the thread for it.
+    moment: u64,
+    /// When it, or one like it, last happened.
+    latest: u64,
 }
 
 /// Reads the trace of a run in which one thread runs at a time.
@@ -41,14 +61,16 @@ pub struct Survey {
     /// The program's own code, in order.
     own: Vec<Range<u64>>,
     paths: Vec<Path>,
-    /// For each thread, the calls that it is in: their address and the stack pointer there.
-    stacks: Vec<Vec<(u64, u64)>>,
+    /// For each thread, the calls that it is in.
+    stacks: Vec<Vec<Call>>,
+    /// For each thread, how far it knows each other one to have come.
+    clocks: [[u64; CLOCKS]; CLOCKS],
     thread: ThreadId,
     instructions: u64,
     /// For each word, the accesses that no other thread has followed yet.
     words: FxHashMap<u64, Vec<Access>>,
     /// For each site, how many moments it has had and the one that is picked.
-    sites: FxHashMap<Site, (u64, u64)>,
+    sites: FxHashMap<Site, (u64, Conflict)>,
     random: u64,
 }
 
@@ -66,7 +88,7 @@ impl Survey {
 
     /// One for each site, in the order of the sites.
     pub fn conflicts(&self) -> Vec<Conflict> {
-        let mut conflicts: Vec<_> = self.sites.iter().map(|(&site, &(_, moment))| Conflict { site, moment }).collect();
+        let mut conflicts: Vec<_> = self.sites.values().map(|&(_, conflict)| conflict).collect();
         conflicts.sort_by_key(|conflict| conflict.site);
         conflicts
     }
@@ -101,32 +123,33 @@ impl Survey {
                 // A thread cannot be stopped between a branch and its delay slot.
                 let is_slot = index + 1 == block.steps.len() && step.address != block.exit_site.address;
                 let moment = (self.instructions + index as u64).saturating_sub(is_slot.into());
-                let conflict = Conflict { site: self.site_of(step.address), moment };
-                self.note(
-                    address / 4,
-                    Access { thread: self.thread, is_store: operand.kind == OperandKind::Store, conflict },
-                );
+                let access = self.access(step.address, operand.kind == OperandKind::Store, moment);
+                self.note(address / 4, access);
             }
         }
         self.instructions += path.step_count as u64;
-        let (stack, pointer) = (&mut self.stacks[self.thread.index()], record[record.len() - 1]);
+        let (stack, stack_pointer) = (&mut self.stacks[self.thread.index()], record[record.len() - 1]);
         if path.exit.transfer.is_call() || path.exit.transfer == Transfer::Return {
             // This also drops the calls that `longjmp` or an exception has left.
-            while stack.pop_if(|&mut (_, at_call)| at_call <= pointer).is_some() {}
+            while stack.pop_if(|call| call.stack_pointer <= stack_pointer).is_some() {}
         }
         if path.exit.transfer.is_call() && stack.len() < MOST_CALLS {
-            stack.push((block.exit_site.address, pointer));
+            stack.push(Call { address: block.exit_site.address, stack_pointer, moment: self.instructions - 1 });
         }
     }
 
-    fn site_of(&self, address: u64) -> Site {
-        let calls = self.stacks[self.thread.index()].iter().rev().map(|&(call, _)| call);
-        let is_own = |&address: &u64| {
+    /// The access that the running thread makes with the instruction at `address`.
+    fn access(&mut self, address: u64, is_store: bool, now: u64) -> Access {
+        let is_own = |address: u64| {
             let after = self.own.partition_point(|range| range.start <= address);
             self.own[..after].last().is_some_and(|range| range.contains(&address))
         };
-        let mut own = [address].into_iter().chain(calls).filter(is_own);
-        [own.next().unwrap_or(0), own.next().unwrap_or(0)]
+        let calls = self.stacks[self.thread.index()].iter().rev().map(|call| (call.address, call.moment));
+        let mut own = [(address, now)].into_iter().chain(calls).filter(|&(address, _)| is_own(address));
+        let (first, start) = own.next().unwrap_or((0, now));
+        let site = [first, own.next().map_or(0, |(address, _)| address)];
+        let moment = if is_one_in(4, &mut self.random) { now } else { start };
+        Access { thread: self.thread, is_store, is_own: first == address, site, moment, latest: now }
     }
 
     fn note(&mut self, word: u64, access: Access) {
@@ -135,17 +158,26 @@ impl Survey {
         }
         let (earlier, random) = (self.words.entry(word).or_default(), &mut self.random);
         for old in earlier.extract_if(.., |old| old.thread != access.thread && (old.is_store || access.is_store)) {
-            let (count, picked) = self.sites.entry(old.conflict.site).or_default();
+            let [me, other] = [access.thread, old.thread].map(|thread| thread.index() % CLOCKS);
+            let is_ordered = old.is_own && old.latest < self.clocks[me][other];
+            if !old.is_own && !access.is_own {
+                self.clocks[me] = std::array::from_fn(|thread| self.clocks[me][thread].max(self.clocks[other][thread]));
+                self.clocks[me][other] = self.clocks[me][other].max(old.latest);
+            }
+            let conflict = Conflict { site: old.site, moment: old.moment, is_ordered };
+            let (count, picked) = self.sites.entry(old.site).or_insert((0, conflict));
             *count += 1;
+            picked.is_ordered &= is_ordered;
             if is_one_in(*count, random) {
-                *picked = old.conflict.moment;
+                picked.moment = old.moment;
             }
         }
-        let likeness = |access: &Access| (access.thread, access.is_store, access.conflict.site);
+        let likeness = |access: &Access| (access.thread, access.is_store, access.site);
         match earlier.iter().position(|old| likeness(old) == likeness(&access)) {
             Some(index) if is_one_in(2, random) => earlier[index] = access,
+            Some(index) => earlier[index].latest = access.latest,
             None if earlier.len() < MOST_ACCESSES_TO_A_WORD => earlier.push(access),
-            _ => {}
+            None => {}
         }
     }
 }

@@ -77,11 +77,11 @@ pub fn run(job: Job, request: Request, db: &Path) -> anyhow::Result<ExitCode> {
     let surveyed = run_all(&Vec::from_iter(random.by_ref().take(left.div_ceil(SURVEYED).max(4).min(left))), true);
     let surveyed = surveyed.inspect_err(|_| bar.finish_and_clear())?;
 
-    let (holds, sites) = holds(&surveyed);
-    let mut holds = holds.into_iter();
-    let choose = |nth: usize| (nth % RANDOM != RANDOM - 1).then(|| holds.next()).flatten().or_else(|| random.next());
+    let mut holds = holds(&surveyed).into_iter();
+    let choose =
+        |nth: usize| (nth % RANDOM != RANDOM - 1).then(|| Some(holds.next()?.0)).flatten().or_else(|| random.next());
     let rest: Vec<_> = (0..left - surveyed.len()).filter_map(choose).collect();
-    let untried = sites.saturating_sub(rest.iter().filter(|schedule| schedule.moment > 0).count());
+    let untried = holds.filter(|&(_, is_first)| is_first).count();
     let rest = run_all(&rest, false);
     bar.finish_and_clear();
 
@@ -97,25 +97,29 @@ pub fn run(job: Job, request: Request, db: &Path) -> anyhow::Result<ExitCode> {
     }))
 }
 
-/// The schedules that hold a thread: one for each site, then another for each, and so on. Also counts the sites.
-fn holds(surveyed: &[Trial]) -> (Vec<Schedule>, usize) {
-    let mut sites = BTreeMap::<_, Vec<_>>::new();
+/// The schedules that hold a thread: one for each site, then another for each, and so on. Sites that seem to be
+/// under a lock start later and come less often. Each schedule says whether it is the first of its site.
+fn holds(surveyed: &[Trial]) -> Vec<(Schedule, bool)> {
+    let mut sites = BTreeMap::<_, (bool, Vec<_>)>::new();
     for trial in surveyed {
         let variant = Schedule::of(trial.seed).map_or(0, |schedule| schedule.variant);
         for conflict in &trial.conflicts {
             let schedule = Schedule { variant, moment: conflict.moment };
-            sites.entry(conflict.site).or_default().extend(schedule.seed().map(|_| schedule));
+            let (is_promising, schedules) = sites.entry(conflict.site).or_default();
+            *is_promising |= !conflict.is_ordered;
+            schedules.extend(schedule.seed().map(|_| schedule));
         }
     }
     // Shuffled, so that neither the first variants nor the first addresses are favoured.
     let shuffled = |schedule: &Schedule| *blake3::hash(&schedule.seed().unwrap_or(0).to_le_bytes()).as_bytes();
     let mut holds = Vec::new();
-    for schedules in sites.values_mut() {
+    for (is_promising, schedules) in sites.values_mut() {
         schedules.sort_by_cached_key(shuffled);
-        holds.extend(schedules.iter().copied().enumerate());
+        let round = |nth: usize| if *is_promising { nth } else { 2 + 8 * nth };
+        holds.extend(schedules.iter().enumerate().map(|(nth, &schedule)| (round(nth), nth == 0, schedule)));
     }
-    holds.sort_by_cached_key(|(round, schedule)| (*round, shuffled(schedule)));
-    (holds.into_iter().map(|(_, schedule)| schedule).collect(), sites.len())
+    holds.sort_by_cached_key(|(round, _, schedule)| (*round, shuffled(schedule)));
+    holds.into_iter().map(|(_, is_first, schedule)| (schedule, is_first)).collect()
 }
 
 /// The trials, in the order of their schedules. A signal leaves some out.
