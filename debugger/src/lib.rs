@@ -16,7 +16,7 @@ pub use evaluate::{Guest, Value};
 pub use expression::Expression;
 pub use show::{Radix, Viewer};
 pub use state::{Item, MOST_TRACKED, State};
-pub use survey::{Conflict, Survey};
+pub use survey::{Conflict, Promise, Survey};
 
 /// A command or an expression is wrong, or cannot be carried out now.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -32,8 +32,20 @@ pub struct Conflict {
     pub site: [u64; 2],
     /// The instructions that all threads have run by then.
     pub moment: u64,
-    /// Each time, the threads had synchronised between the two accesses.
-    pub is_ordered: bool,
+    /// The best that was seen at its site.
+    pub promise: Promise,
+}
+
+/// How likely it is that a hold will change something.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Promise {
+    /// The threads have synchronised between the two accesses.
+    #[default]
+    Ordered,
+    /// The access is in a library, which may be taking a lock.
+    Call,
+    /// Nothing has kept the two accesses in their order.
+    Race,
 }
 
 #[derive(Clone, Copy)]
@@ -159,15 +171,19 @@ impl Survey {
         let (earlier, random) = (self.words.entry(word).or_default(), &mut self.random);
         for old in earlier.extract_if(.., |old| old.thread != access.thread && (old.is_store || access.is_store)) {
             let [me, other] = [access.thread, old.thread].map(|thread| thread.index() % CLOCKS);
-            let is_ordered = old.is_own && old.latest < self.clocks[me][other];
+            let promise = match old.is_own {
+                true if old.latest < self.clocks[me][other] => Promise::Ordered,
+                true => Promise::Race,
+                false => Promise::Call,
+            };
             if !old.is_own && !access.is_own {
                 self.clocks[me] = std::array::from_fn(|thread| self.clocks[me][thread].max(self.clocks[other][thread]));
                 self.clocks[me][other] = self.clocks[me][other].max(old.latest);
             }
-            let conflict = Conflict { site: old.site, moment: old.moment, is_ordered };
+            let conflict = Conflict { site: old.site, moment: old.moment, promise };
             let (count, picked) = self.sites.entry(old.site).or_insert((0, conflict));
             *count += 1;
-            picked.is_ordered &= is_ordered;
+            picked.promise = picked.promise.max(promise);
             if is_one_in(*count, random) {
                 picked.moment = old.moment;
             }

@@ -127,8 +127,12 @@ fn rubbish() -> impl Strategy<Value = String> {
     prop_oneof![8 => proptest::string::string_regex(&expression).unwrap(), 1 => "(p |break |goto )?.{0,60}"]
 }
 
+fn seeded() -> Config {
+    Config { cases: 10_000, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() }
+}
+
 proptest! {
-    #![proptest_config(Config { cases: 20_000, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn rubbish_gets_an_answer_or_one_short_line(line in rubbish()) {

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::ExitCode;
 
+use super::run::store_failure;
 use crate::debug::{self, Tracking};
 use crate::job::Job;
 
@@ -32,6 +33,7 @@ pub struct Debug {
 
 impl Debug {
     pub fn execute(self, db: &Path) -> anyhow::Result<ExitCode> {
-        debug::run(self.job, self.tracking, db, self.quiet)
+        debug::run(self.job.clone(), self.tracking, db, self.quiet)
+            .inspect_err(|error| store_failure(&self.job, db, error))
     }
 }

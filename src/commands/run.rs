@@ -41,7 +41,7 @@ impl Run {
     pub fn execute(mut self, path: &Path) -> anyhow::Result<ExitCode> {
         self.job.callgrind.separates_threads = self.callgrind.separates_threads();
         let protected = [pwb_store::files_of(path), vec![self.job.describe().program.into()]].concat();
-        let files = self.callgrind.plan(protected).inspect_err(|error| self.store_failure(path, error))?;
+        let files = self.callgrind.plan(protected).inspect_err(|error| store_failure(&self.job, path, error))?;
         let (watch, progress) = (Watch::default(), Progress::new());
         let line = progress.clone();
         let notify = Box::new(move |notice: &str| {
@@ -53,7 +53,7 @@ impl Run {
             crate::signals::catch(&watch)?;
         }
         let loaded = self.job.load(pwb_store::files_of(path), watch.clone(), notify);
-        let mut loaded = loaded.inspect_err(|error| self.store_failure(path, error))?;
+        let mut loaded = loaded.inspect_err(|error| store_failure(&self.job, path, error))?;
         loaded.share_terminal(progress.clone());
         // Opened before the run, so that a long one is not wasted on a file that cannot take it.
         let mut db = Database::create_or_open(path)?;
@@ -77,13 +77,13 @@ impl Run {
         }
         Ok(ExitCode::from(run.exit_code as u8))
     }
+}
 
-    /// Stores a run that could not start, if its name was chosen or is in use: a name must not lead to an older run.
-    fn store_failure(&self, path: &Path, error: &anyhow::Error) {
-        let run = NewRun { message: Some(format!("{error:#}")), ..self.job.describe() };
-        if self.job.name.is_some() || Database::open(path).and_then(|db| db.find(Some(&run.name))).is_ok() {
-            // The reason for the failure matters more than one for not storing it.
-            let _ = Database::create_or_open(path).and_then(|mut db| db.insert(&run, &Profile::default()));
-        }
+/// Stores a run that could not start, if its name was chosen or is in use: a name must not lead to an older run.
+pub(super) fn store_failure(job: &Job, path: &Path, error: &anyhow::Error) {
+    let run = NewRun { message: Some(format!("{error:#}")), ..job.describe() };
+    if job.name.is_some() || Database::open(path).and_then(|db| db.find(Some(&run.name))).is_ok() {
+        // The reason for the failure matters more than one for not storing it.
+        let _ = Database::create_or_open(path).and_then(|mut db| db.insert(&run, &Profile::default()));
     }
 }

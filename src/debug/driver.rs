@@ -203,12 +203,8 @@ impl Driver {
                         if let Motion::Goto(destination) = &session.motion { destination.previous } else { None };
                     Plan::Stop(Cause { text: format!("back at {name}"), previous })
                 } else if goal == here || (self.is_seeking && (here.is_end || is_later(here, goal))) {
-                    fail(
-                        session,
-                        &format!(
-                            "cannot go to {name}: the replay goes another way, so something that the program depends on has changed"
-                        ),
-                    );
+                    let why = "the replay goes another way, so something that the program depends on has changed";
+                    fail(session, &format!("cannot go to {name}: {why}"));
                     Plan::Rethink
                 } else if self.is_seeking && session.terminal.is_interrupted() {
                     fail(session, "the replay was interrupted");

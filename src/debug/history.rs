@@ -66,7 +66,7 @@ impl History {
             cycles: view.pause.counts(None)[0].1,
             reason: reason.into(),
             hash: state.hash(view.is_big_endian()),
-            changes: state.changes_since(&self.state, MOST_CHANGES, view),
+            changes: state.changes_since(if step == 0 { &state } else { &self.state }, MOST_CHANGES, view),
             watches: texts(watches),
             fingerprint: fingerprint(view),
         };

@@ -18,6 +18,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use pwb_debugger::Promise;
 use pwb_emu::Watch;
 use pwb_linux::{Recording, Schedule};
 use pwb_report::Format;
@@ -97,25 +98,29 @@ pub fn run(job: Job, request: Request, db: &Path) -> anyhow::Result<ExitCode> {
     }))
 }
 
-/// The schedules that hold a thread: one for each site, then another for each, and so on. Sites that seem to be
-/// under a lock start later and come less often. Each schedule says whether it is the first of its site.
+/// The schedules that hold a thread: one for each site, then another for each, and so on. The more promising
+/// sites come more often. Each schedule says whether it is the first of its site.
 fn holds(surveyed: &[Trial]) -> Vec<(Schedule, bool)> {
-    let mut sites = BTreeMap::<_, (bool, Vec<_>)>::new();
+    let mut sites = BTreeMap::<_, (Promise, Vec<_>)>::new();
     for trial in surveyed {
         let variant = Schedule::of(trial.seed).map_or(0, |schedule| schedule.variant);
         for conflict in &trial.conflicts {
             let schedule = Schedule { variant, moment: conflict.moment };
-            let (is_promising, schedules) = sites.entry(conflict.site).or_default();
-            *is_promising |= !conflict.is_ordered;
+            let (promise, schedules) = sites.entry(conflict.site).or_default();
+            *promise = conflict.promise.max(*promise);
             schedules.extend(schedule.seed().map(|_| schedule));
         }
     }
     // Shuffled, so that neither the first variants nor the first addresses are favoured.
     let shuffled = |schedule: &Schedule| *blake3::hash(&schedule.seed().unwrap_or(0).to_le_bytes()).as_bytes();
     let mut holds = Vec::new();
-    for (is_promising, schedules) in sites.values_mut() {
+    for (promise, schedules) in sites.values_mut() {
         schedules.sort_by_cached_key(shuffled);
-        let round = |nth: usize| if *is_promising { nth } else { 2 + 8 * nth };
+        let round = |nth: usize| match promise {
+            Promise::Race => nth / 2,
+            Promise::Call => nth,
+            Promise::Ordered => 2 + 8 * nth,
+        };
         holds.extend(schedules.iter().enumerate().map(|(nth, &schedule)| (round(nth), nth == 0, schedule)));
     }
     holds.sort_by_cached_key(|(round, _, schedule)| (*round, shuffled(schedule)));

@@ -8,7 +8,8 @@ use super::*;
 #[test]
 fn threads_calls_and_the_guests_own_ranges_are_shown() {
     let bench = Bench::new();
-    let script = "break count_work\ncontinue\nthreads\nbacktrace\ncounters Ir\ndump\ndelete 1\nnext\nbreak tasks.c:106\ncontinue\nquit\nstep";
+    let script = "break count_work\ncontinue\nthreads\nbacktrace\ncounters Ir\ndump\n\
+        delete 1\nnext\nbreak tasks.c:106\ncontinue\nquit\nstep";
     let run = debug(&bench, &[], task_manager(&bench, Isa::Mips, &["-O0"]), &["fixed"], script);
     assert_has(
         &run.stdout,
@@ -95,7 +96,7 @@ fn ctrl_c_comes_back_to_the_prompt() {
     let (mut input, mut lines) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
     input.write_all(b"continue\n").unwrap();
     assert!(lines.any(|line| line.unwrap() == "spinning"));
-    succeed(Command::new("kill").args(["-INT", &child.id().to_string()]));
+    succeed(&mut crate::page::shell(&bench, &format!("kill -INT {}", child.id())));
     assert!(lines.any(|line| line.unwrap() == "state 1: interrupted"));
     input.write_all(b"step\nback\nquit\n").unwrap();
     let run = bench.finish(child.wait_with_output().unwrap());
