@@ -9,6 +9,7 @@ interface Sections {
     calls: Call[];
     timeline: Stretch[];
     schedule: Schedule;
+    pipeline: Pipeline;
     [code: `code-${number}`]: CodeSection;
     /** For each run of an experiment, its totals. A count is null where the run's core lacks the event. */
     counts: TrialCounts;
@@ -83,6 +84,7 @@ interface RunPage extends Page {
     totals: Counts;
     /** Whether it is the whole run, and so has the sections that are about time. */
     isWhole: boolean;
+    isMips: boolean;
     /** Why the cost of the calls from one place may not be exact. */
     sitesCaution: string | null;
     /** The program, then the libraries from the costliest down. */
@@ -158,6 +160,30 @@ interface Schedule {
     /** In order of time within each TC and each thread. */
     stays: [tc: number, thread: number, start: number, end: number][];
     omission: string | null;
+}
+
+interface Pipeline {
+    /** In order of their starts. */
+    spans: PipelineSpan[];
+    code: Record<number, { function: number; name: string; address: string; text: string }>;
+    /** A sentence for each state. */
+    meanings: Record<string, string>;
+    omission: string | null;
+}
+
+/** Some cycles in which one execution of an instruction was in one state: its issue, or a wait. */
+interface PipelineSpan {
+    start: number;
+    end: number;
+    tc: number;
+    tid: number;
+    /** The same for all spans of the execution. */
+    sequence: number;
+    instruction: number;
+    state: string;
+    /** Whether its cycles count under its state in the run's totals. */
+    isCharged: boolean;
+    misses: string;
 }
 
 /** The functions of its `Tree` are indices of `functions`. */

@@ -3,8 +3,10 @@
 import { element, isTaken, targetOf } from "pwb/dom.js";
 import { address } from "pwb/route.js";
 
+export const VIEW_KEYS = "1234567890";
+
 const HELP = [
-    ["1 … 9", "Go to a view"],
+    ["1 … 9 0", "Go to a view"],
     ["e", "Choose the event"],
     ["/", "Search; Enter goes on to what was found"],
     ["j k", "Next or previous row of a table"],
@@ -13,7 +15,7 @@ const HELP = [
     ["Esc", "Zoom all the way out, or leave a field"],
     ["n", "Zoom to the next frame that a search found"],
     ["n p", "Next or previous of the costliest lines of code"],
-    ["+ [ ]", "Zoom in on a timeline, or move along it"],
+    ["+ [ ]", "Zoom in on a timeline, or move along it or the pipeline"],
     ["?", "This list"],
 ];
 
@@ -31,7 +33,7 @@ export function listenToKeys(views, help) {
     addEventListener("keydown", (event) => {
         if (event.key === "Escape") targetOf(event, "input, select")?.blur();
         if (isTaken(event) || event.defaultPrevented || help.open) return;
-        const view = views[Number(event.key) - 1];
+        const view = views[[...VIEW_KEYS].indexOf(event.key)];
         // A control names its own key.
         const control = document.querySelector(`main [aria-keyshortcuts="${CSS.escape(event.key)}"]`);
         if (view) location.hash = address(view.id);

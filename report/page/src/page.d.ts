@@ -79,7 +79,9 @@ interface ListingRow {
     text: Content;
     /** A line number or an address. */
     label?: string;
-    /** What it answers to: its line as `file:number`, then its address. */
-    places?: string[];
+    /** Its line as `file:number`, or its address. */
+    place?: string;
+    /** The places of its rows in the other pane. */
+    partners?: string[];
     counts?: Counts | null;
 }

@@ -1,7 +1,7 @@
 // What surrounds every view: the title, the tabs, the choice of event, and going from one view to another.
 
 import { div, element, fill, span, targetOf } from "pwb/dom.js";
-import { keyHelp, listenToKeys } from "pwb/keys.js";
+import { keyHelp, listenToKeys, VIEW_KEYS } from "pwb/keys.js";
 import { named } from "pwb/metrics.js";
 import { address, choice, choose, currentView } from "pwb/route.js";
 import { discardCharts } from "pwb/ui/chart.js";
@@ -66,7 +66,7 @@ function header(page, tabs) {
 /** @param {View} view @param {number} index @param {boolean} isCurrent */
 function tab(view, index, isCurrent) {
     const attributes = { id: `tab-${view.id}`, href: address(view.id), "aria-current": isCurrent && "page" };
-    return element("a", { ...attributes, title: index < 9 && `Key: ${index + 1}` }, view.title);
+    return element("a", { ...attributes, title: `Key: ${VIEW_KEYS[index]}` }, view.title);
 }
 
 /** @param {Metric[]} metrics @param {Metric} chosen */

@@ -26,8 +26,8 @@ macro_rules! modules {
 const MODULES: &[(&str, &str)] = modules! {
     "dom" "keys" "main" "metrics" "numbers" "route" "sections" "shell"
     "ui/chart" "ui/colours" "ui/event-columns" "ui/flame" "ui/flame-layout" "ui/lanes" "ui/parts" "ui/table" "ui/tip"
-    "run/calls" "run/causes" "run/code" "run/events" "run/flame" "run/functions" "run/heading" "run/listing" "run/run"
-    "run/summary" "run/threads" "run/time" "run/views"
+    "run/calls" "run/causes" "run/code" "run/events" "run/flame" "run/functions" "run/heading" "run/listing"
+    "run/pipeline" "run/run" "run/summary" "run/threads" "run/time" "run/views"
     "diff/change" "diff/flame" "diff/functions" "diff/summary" "diff/views"
     "experiment/chart" "experiment/measuring" "experiment/views"
 };
@@ -38,6 +38,7 @@ const STYLES: &[&str] = &[
     page_file!("style/parts.css"),
     page_file!("style/flame.css"),
     page_file!("style/code.css"),
+    page_file!("style/pipeline.css"),
 ];
 
 const CHARTS: &str = page_file!("vendor/chart.umd.min.js");

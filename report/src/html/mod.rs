@@ -6,6 +6,7 @@ mod document;
 mod experiment;
 mod facts;
 mod metrics;
+mod pipeline;
 mod run;
 mod time;
 mod tree;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::document::Document;
 use super::tree::{Side, Tree};
-use super::{Options, code, facts, metrics, omission, time};
+use super::{Options, code, facts, metrics, omission, pipeline, time};
 use crate::annotation::{Annotator, Tools};
 use crate::number::grouped;
 use crate::report::narrowing;
@@ -30,6 +30,7 @@ pub fn run(db: &Database, id: RunId, selection: &Selection, tools: &Tools, optio
     let mut omissions = Vec::from_iter(tree.omission);
     if selection.is_whole() {
         omissions.extend(time::add(&mut document, db, run, totals.len(), options)?);
+        omissions.extend(pipeline::add(&mut document, db, id, totals, options)?);
     }
 
     let sections =
@@ -62,6 +63,7 @@ pub fn run(db: &Database, id: RunId, selection: &Selection, tools: &Tools, optio
         "settings": settings.iter().map(|(key, value)| [printable(key), printable(value)]).collect::<Vec<_>>(),
         "totals": subject.total_counts,
         "sitesCaution": run.shares_sites.then_some(SHARED_SITES),
+        "isMips": run.isa.is_some_and(|isa| isa.is_mips()),
         "isWhole": selection.is_whole(),
         "objects": objects(&subject, &functions, program),
         "functions": functions.iter().map(function).collect::<Value>(),

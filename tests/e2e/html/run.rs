@@ -7,7 +7,8 @@ use super::{number, open_page, visit_every_view};
 use crate::support::{Bench, Isa, Run};
 
 fn profile(bench: &Bench) -> Run {
-    bench.run(&[], bench.build(Isa::Mips, "shapes.c", &["-static", "-pthread", "-DEXTRA"]), &[])
+    let window = ["--pipeline", "walk", "--pipeline-skip", "2"];
+    bench.run(&window, bench.build(Isa::Mips, "shapes.c", &["-static", "-pthread", "-DEXTRA"]), &[])
 }
 
 fn function_id(run: &Run, name: &str) -> i64 {
@@ -29,7 +30,7 @@ fn every_view_shows_what_sql_has() {
         views[..8],
         ["Summary", "Functions", "Flame graph", "Calls", "Code", "Cycles by cause", "Over time", "Threads"]
     );
-    for check in [summary, events, functions, flame, calls, code, causes, time, threads] {
+    for check in [summary, events, functions, flame, calls, code, causes, time, threads, pipeline] {
         check(&mut browser, &run);
     }
 }
@@ -166,6 +167,38 @@ fn threads(browser: &mut Browser, run: &Run) {
     assert_ne!(browser.text(".tally"), whole);
     browser.press(&["Escape"]);
     assert_eq!(browser.text(".tally"), whole);
+}
+
+fn pipeline(browser: &mut Browser, run: &Run) {
+    let sql = "SELECT start_cycle, tc, instruction FROM pipeline WHERE run_id = ?1 AND state = 'issue' ORDER BY 1";
+    let issues = run.rows(sql, |row| <(i64, i64, String)>::try_from(row));
+    let waits =
+        "SELECT tc || ' ' || state, sum(cycles) FROM pipeline WHERE run_id = ?1 AND state != 'issue' GROUP BY 1";
+    let (mut shown_issues, mut shown_waits) = (Vec::new(), BTreeMap::new());
+    browser.go("pipeline");
+    // The window has 200 cycles, and a page 100.
+    for _ in 0..2 {
+        let tcs: Vec<_> = browser.texts("#pipeline th")[1..].iter().map(|title| number(&title[3..])).collect();
+        let mut texts = browser.texts("#pipeline .issue code").into_iter().peekable();
+        for row in browser.rows("#pipeline tbody tr") {
+            let (cycle, repeats) = row[0].split_once(" ×").unwrap_or((&row[0], "1"));
+            for (&tc, cell) in tcs.iter().zip(&row[1..]).filter(|(_, cell)| !cell.is_empty()) {
+                match texts.next_if(|text| cell.starts_with(text) && (cell.contains(' ') || cell == text)) {
+                    Some(text) => shown_issues.push((number(cycle), tc, text)),
+                    None => *shown_waits.entry(format!("{tc} {cell}")).or_default() += number(repeats),
+                }
+            }
+        }
+        browser.press(&["]"]);
+    }
+    assert!(issues.iter().any(|issue| issue.1 != issues[0].1), "only one TC issued");
+    assert_eq!((shown_issues, shown_waits), (issues.clone(), run.counts(waits)));
+
+    browser.press(&["["]);
+    browser.click(".switcher button", "By instruction");
+    browser.click("#pipeline a", &issues[0].2);
+    assert_eq!(browser.text("nav [aria-current]"), "Code");
+    assert!(browser.text("#disassembly .marked .text").starts_with(&issues[0].2));
 }
 
 #[test]

@@ -77,13 +77,26 @@ export async function codeView(run, metric) {
 
 /** @param {Run} run @param {FunctionCode} code */
 function sourceRows(run, code) {
+    /** @type {Map<string | undefined, string[]>} */
+    const addresses = new Map();
+    for (const { line, address } of code.instructions) {
+        const place = line?.join(":");
+        if (!addresses.get(place)?.push(address)) addresses.set(place, [address]);
+    }
     return code.files.flatMap(({ path, lines }, file) => {
         /** @type {ListingRow[]} */
         const rows = [{ kind: "file", text: path }];
         lines.forEach(({ number, text, own, calls, inlined }, at) => {
             const place = `${file}:${number}`;
             if (at > 0 && lines[at - 1].number !== number - 1) rows.push({ kind: "gap", text: "⋯" });
-            rows.push({ kind: "code", places: [place], label: String(number), text, counts: own });
+            rows.push({
+                kind: "code",
+                place,
+                partners: addresses.get(place) ?? [],
+                label: String(number),
+                text,
+                counts: own,
+            });
             for (const [name, counts] of inlined) rows.push({ kind: "call", text: `↳ ${name}, inlined`, counts });
             rows.push(...calls.map((site) => callRow(run, site)));
         });
@@ -107,10 +120,10 @@ function instructionRows(run, owner, code) {
                   ],
             it.taken !== null && span("note", `  taken ${percent(ratio(it.taken, runs))}`),
         ];
-        const places = it.line ? [it.line.join(":"), it.address] : [it.address];
+        const partners = it.line ? [it.line.join(":")] : [];
         /** @type {ListingRow[]} */
         const rows = it.followsGap ? [{ kind: "gap", text: "⋯" }] : [];
-        rows.push({ kind: "code", places, label: it.address, text, counts: it.own });
+        rows.push({ kind: "code", place: it.address, partners, label: it.address, text, counts: it.own });
         return [...rows, ...it.calls.map((site) => callRow(run, site))];
     });
 }

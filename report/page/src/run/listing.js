@@ -38,7 +38,7 @@ export class Listing {
         const rowOf = (/** @type {Event} */ event) => rows[Number(targetOf(event, ".row")?.dataset.at)];
         /** @param {MouseEvent} event */
         const click = (event) => {
-            const place = rowOf(event)?.places?.[0];
+            const place = rowOf(event)?.place;
             if (place && !targetOf(event, "a")) select(place, this);
         };
         /** @param {MouseEvent} event */
@@ -67,13 +67,15 @@ export class Listing {
 
     /** Where each row that costs anything is, the costliest first. */
     placesByCost() {
-        const costly = [...this.#rows.keys()].filter((at) => this.#rows[at].places && this.#costs[at] > 0);
-        return costly.sort((a, b) => this.#costs[b] - this.#costs[a]).map((at) => this.#rows[at].places?.at(-1) ?? "");
+        const costly = [...this.#rows.keys()].filter((at) => this.#rows[at].place && this.#costs[at] > 0);
+        return costly.sort((a, b) => this.#costs[b] - this.#costs[a]).map((at) => this.#rows[at].place ?? "");
     }
 
     /** Marks the rows of a line or an address. @param {string | undefined} place @param {boolean} reveals */
     mark(place, reveals) {
-        const isMarked = this.#rows.map((row) => place !== undefined && (row.places?.includes(place) ?? false));
+        const isMarked = this.#rows.map(
+            (row) => place !== undefined && [row.place, ...(row.partners ?? [])].includes(place),
+        );
         this.#elements.forEach((it, at) => it.classList.toggle("marked", isMarked[at]));
         const marked = [...isMarked.keys()].filter((at) => isMarked[at]);
         if (!reveals || marked.length === 0) return;

@@ -6,6 +6,7 @@ import { codeView } from "pwb/run/code.js";
 import { eventsView } from "pwb/run/events.js";
 import { flameView } from "pwb/run/flame.js";
 import { functionsView } from "pwb/run/functions.js";
+import { pipelineView } from "pwb/run/pipeline.js";
 import { Run } from "pwb/run/run.js";
 import { summaryView } from "pwb/run/summary.js";
 import { threadsView } from "pwb/run/threads.js";
@@ -19,6 +20,8 @@ export function runViews(page) {
         { id: "time", title: "Over time", hasEvent: true, render: (metric) => timeView(run, metric) },
         { id: "threads", title: "Threads", hasEvent: true, render: (metric) => threadsView(run, metric) },
     ];
+    if (page.isMips)
+        ofTime.push({ id: "pipeline", title: "Pipeline", hasEvent: false, render: () => pipelineView(run) });
     return [
         { id: "summary", title: "Summary", hasEvent: false, render: () => summaryView(run) },
         { id: "functions", title: "Functions", hasEvent: true, render: (metric) => functionsView(run, metric) },
