@@ -7,7 +7,7 @@ import { section } from "pwb/sections.js";
 import { open } from "pwb/shell.js";
 import { notice } from "pwb/ui/parts.js";
 
-// A file that was cut short, or a browser that is too old, must not look like an empty report.
+// A damaged file, or a browser that is too old, must not look like an empty report.
 addEventListener("error", (event) => event.error && document.body.prepend(failure(event.error)));
 addEventListener("unhandledrejection", (event) => document.body.prepend(failure(event.reason)));
 

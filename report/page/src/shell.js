@@ -13,6 +13,7 @@ export function open(page, views) {
     const tabs = element("nav", { "aria-label": "Views" });
     const main = element("main");
     const help = keyHelp();
+    document.getElementById("loading")?.remove();
     document.body.append(header(page, tabs), main, footer(page, help), help);
 
     let requests = 0;

@@ -73,7 +73,7 @@ pub fn add(
     functions: &[&FunctionCost],
     options: &Options,
 ) -> HashMap<FunctionId, usize> {
-    let weight_of = |it: &FunctionCost| weight(it.own.iter().copied().enumerate(), &recording.totals);
+    let weight_of = |it: &FunctionCost| weight(it.inclusive.iter().copied().enumerate(), &recording.totals);
     let mut ranked: Vec<_> = functions.iter().map(|it| (weight_of(it), it.id)).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     let mut waiting = ranked.into_iter().map(|(_, id)| id).peekable();
