@@ -60,7 +60,8 @@ impl Pipeline {
         let last = spans.iter().map(Span::end).max().unwrap_or(1) - 1;
         let (first, last, instructions) =
             (grouped(spans[0].start), grouped(last), counted(issued.len(), "instruction"));
-        let caption = format!("of which {} are shown: from {first} to {last}, with {instructions}", grouped(cycles));
+        let caption =
+            format!("with a window of {} from cycle {first} to {last}, which issued {instructions}", grouped(cycles));
         let tables = [self.diagram(), self.states(subject, cycles)].map(|table| table.render(Format::Table, style));
         let key = "An instruction in brackets did not issue: the cycles are charged to it, as its TC's column says.";
         [&heading(subject, &caption, style), &tables[0], &tables[1], &(style.faint(key) + "\n")]

@@ -90,6 +90,17 @@ fn a_window_is_a_slice_of_the_whole() {
     }
 }
 
+#[test]
+fn a_window_passes_over_what_runs_without_instrumentation() {
+    let bench = Bench::new();
+    let program = bench.build(Isa::Mips, "regions/macros.c", FREESTANDING);
+    let run = record(&bench, &program, &[&["--instr-atstart=no"], &WHOLE]);
+    let shown = run.counts("SELECT function, max(end_cycle) FROM pipeline WHERE run_id = ?1 GROUP BY 1");
+    let names = ["work_before", "work_between", "work_zeroed", "work_unseen"];
+    assert_eq!(names.map(|name| shown.contains_key(name)), [false, false, true, true]);
+    assert_eq!(shown.into_values().max(), run.value("SELECT max(end_cycle) FROM intervals WHERE run_id = ?1"));
+}
+
 /// `body` runs three times to warm up. The fourth time its second load is of a new line, and its branch is taken.
 const HAZARDS: &str = "
     la $s0, cells; move $s1, $s0; li $a0, 0

@@ -133,16 +133,19 @@ impl Recorder {
     /// Lets some cycles pass if they need no closer look, and says whether it has.
     #[inline(always)]
     pub fn skips(&mut self, cycles: u64) -> bool {
-        let skips = self.now + cycles <= self.wakes_at;
-        self.now += if skips { cycles } else { 0 };
-        skips
+        self.pass_if_within(cycles, self.wakes_at)
     }
 
     /// The same after [`Self::meet`].
     pub fn is_before_window(&mut self, cycles: u64) -> bool {
-        let is_before = self.now + cycles <= self.window.start;
-        self.now += if is_before { cycles } else { 0 };
-        is_before
+        self.pass_if_within(cycles, self.window.start)
+    }
+
+    #[inline(always)]
+    fn pass_if_within(&mut self, cycles: u64, limit: u64) -> bool {
+        let is_within = self.now + cycles <= limit;
+        self.now += if is_within { cycles } else { 0 };
+        is_within
     }
 
     /// An instruction of the single stream.
