@@ -48,7 +48,7 @@ fn runs_keep_their_description() {
     };
     store(&path, &run, &demo());
     let row = r#"1|it's|./demo|30 'two words'|["30","two words"]|mips34k|mips|signaled|139|SIGSEGV"#;
-    check(&path, "SELECT * FROM runs", &[&format!("{row}|2001-09-09T01:46:40.000Z|0.25|1|0|0")]);
+    check(&path, "SELECT * FROM runs", &[&format!("{row}|2001-09-09T01:46:40.000Z|0.25|1|0|0|0")]);
     let params = ["clock|0.5|real", "opt|-O2|text", "size|300|integer", "version|1.10|text"];
     check(&path, "SELECT key, value, typeof(value) FROM run_params ORDER BY key", &params);
     check(&path, "SELECT * FROM inputs", &["1|/etc/words|ab12"]);
