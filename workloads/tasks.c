@@ -2,7 +2,7 @@
 // task is queued once all that it depends on are done. The tasks add up a table in a tree.
 //
 //   tasks            A lost update: the workers add to stats.work without a lock
-//   tasks deadlock   That is fixed, but the last two branches take two locks in opposite orders
+//   tasks deadlock   That is fixed, but one task takes two locks in the wrong order
 //   tasks fixed      Neither
 //
 // It prints the same under every schedule unless a bug strikes.
@@ -95,9 +95,9 @@ SEPARATE static void run_task(struct task *task) {
         for (int index = 0; index < SLICE; index++)
             task->sum += table[leaf * SLICE + index];
         count_work(SLICE);
-    } else if (task->id == 1 && mode == DEADLOCK) {
+    } else if (task->id == 4 && mode == DEADLOCK) {
         audit(&stats_lock, &queue_lock);
-    } else if (task->id == 1 || task->id == 2) {
+    } else {
         audit(&queue_lock, &stats_lock);
     }
 }
