@@ -29,9 +29,19 @@ macro_rules! lab {
 }
 
 pub const LABS: &[Lab] = &[
+    lab!(1, "dotprod", ["dotprod.c", "dotprod.toml", "threads.toml"], []),
+    lab!(2, "fibonacci", ["fibonacci.cpp", "generator.h", "fibonacci.toml"], []),
+    lab!(
+        3,
+        "caches",
+        ["multiply.c", "caches.toml", "walk.c", "mystery.toml", "capacity.toml", "strides.toml", "ways.toml"],
+        []
+    ),
     lab!(4, "hazards", ["hazards.c", "loops.S", "hazards.toml"], []),
     lab!(5, "counters", ["counters.c", "counters.toml"], ["bare-metal/monitor.c"]),
     lab!(6, "forwarding", ["forward.c", "forwarding.toml", "policies.toml"], []),
+    lab!(7, "tracing", ["tracing.toml"], ["tracing.c"]),
+    lab!(8, "race", ["race.toml"], ["tasks.c"]),
 ];
 
 impl Lab {

@@ -1,8 +1,13 @@
 //! `pwb lab`, and for each lab a test that follows its sheet and checks its answers.
 
+mod caches;
 mod counters;
+mod dotprod;
+mod fibonacci;
 mod forwarding;
 mod hazards;
+mod race;
+mod tracing;
 
 use std::fs;
 
