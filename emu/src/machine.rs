@@ -261,13 +261,16 @@ impl Machine {
     /// Whether the run must end. Call it now and then while waiting for the host, as for input.
     pub fn halted(&mut self) -> Option<Halt> {
         self.run_errands();
+        self.offer_pause();
         self.reason_to_halt()
     }
 
     pub(crate) fn reason_to_halt(&self) -> Option<Halt> {
+        let abandoned = self.inspection.as_ref().filter(|inspection| inspection.is_abandoned);
+        let abandoned = abandoned.map(|inspection| inspection.cause.clone().unwrap_or(Halt::Abandoned));
         match self.options.watch.signal.load(Ordering::Relaxed) {
             _ if self.is_stopped => Some(Halt::Stopped),
-            _ if self.inspection.as_ref().is_some_and(|inspection| inspection.is_abandoned) => Some(Halt::Abandoned),
+            _ if abandoned.is_some() => abandoned,
             0 => self.options.timeout.filter(|&timeout| self.started.elapsed() >= timeout).map(|_| Halt::Timeout),
             signal => Some(Halt::Interrupted(signal as i32)),
         }

@@ -10,7 +10,7 @@ use pwb_counters::trace::{Operand, OperandKind, Step};
 use pwb_counters::{PathId, ThreadId};
 
 use crate::arch::{Cause, Emulation, Hardware};
-use crate::inspect::{Access, Arrival, Inspected, Reason};
+use crate::inspect::{Access, Arrival, Inspected};
 use crate::translate::exit_words;
 use crate::unicorn::{Engine, Guest, Return};
 use crate::{Cpu, Fault, Halt, Machine, Refusal, Space, Stop};
@@ -27,11 +27,7 @@ impl Machine {
                 Some(Stop::Fault(Fault::Access(bad))) if bad.cause == Refusal::OutOfMemory => {
                     return (thread, Stop::Halt(Halt::OutOfMemory));
                 }
-                Some(Stop::Fault(fault)) => {
-                    self.announce(thread, Reason::Fault(fault));
-                    let is_abandoned = self.inspection.as_ref().is_some_and(|inspection| inspection.is_abandoned);
-                    return (thread, if is_abandoned { Stop::Halt(Halt::Abandoned) } else { Stop::Fault(fault) });
-                }
+                Some(Stop::Fault(fault)) if !self.announce_fault(thread, fault) => {}
                 Some(stop) => return (thread, stop),
                 None => {}
             }

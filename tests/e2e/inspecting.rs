@@ -106,7 +106,7 @@ fn busybody(longest: u64) -> Box<dyn Inspector> {
                 None => {
                     let stack = pause.stack_pointer();
                     let watched = Watchpoint { range: stack..stack + 32, loads: true, stores: true };
-                    watchpoint = Some(pause.add_watchpoint(watched));
+                    watchpoint = Some(pause.add_watchpoint(pause.thread(), watched));
                 }
             },
             _ => {}
@@ -177,7 +177,10 @@ fn each_thread_has_its_own_backtrace_and_accesses_while_several_run() {
                 let what = match reason {
                     Reason::Start => {
                         pause.add_breakpoint(place("leaf"));
-                        pause.add_watchpoint(Watchpoint { range: atomic..atomic + 4, loads: false, stores: true });
+                        pause.add_watchpoint(
+                            pause.thread(),
+                            Watchpoint { range: atomic..atomic + 4, loads: false, stores: true },
+                        );
                         continue;
                     }
                     Reason::Breakpoint(..) => {

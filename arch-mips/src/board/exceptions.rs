@@ -111,6 +111,11 @@ impl Exception {
         code.with(address as u32)
     }
 
+    /// Whether it is a failure, and not a way to ask for the kernel's services.
+    pub fn is_error(self) -> bool {
+        !matches!(self.code, Code::Interrupt | Code::Syscall | Code::Coprocessor | Code::Thread)
+    }
+
     /// Ends a run that has no handler for this exception, which it took at `pc`.
     pub fn unhandled(self, pc: u32) -> Upset {
         let detail = self.detail;

@@ -20,7 +20,7 @@ use std::path::PathBuf;
 
 use pwb_counters::settings::Settings;
 use pwb_counters::trace::Step;
-use pwb_emu::arch::{Arch, Cause, Core, Emulation, Hardware, Processor};
+use pwb_emu::arch::{self, Arch, Cause, Core, Emulation, Hardware, Processor};
 use pwb_emu::{Fault, Halt, Machine, Register, Space, SpaceId, Stop};
 use pwb_linux::{End, Listener, StartError};
 use pwb_objects::Program;
@@ -154,7 +154,14 @@ impl Board {
             let (thread, stop) = machine.run();
             tc = self.tcs.iter().position(|tc| tc.thread == thread).expect("each thread is a TC");
             let done = match stop {
-                Stop::Deferred(step, cause) => self.carry_out(machine, tc, &step, cause),
+                Stop::Deferred(step, cause) => match (self.carry_out(machine, tc, &step, cause), cause) {
+                    (Err(Upset::Exception(exception)), Cause::Exception(arch::Exception::Fault(fault)))
+                        if exception.is_error() && !machine.announce_fault(thread, fault) =>
+                    {
+                        Ok(())
+                    }
+                    (done, _) => done,
+                },
                 Stop::Fault(Fault::Access(bad)) => Err(Exception::of_access(bad).into()),
                 Stop::Halt(halt) => return End::Halted { halt, backtrace: machine.backtrace(thread) },
                 _ => {

@@ -23,12 +23,17 @@ pub(crate) use self::choices::{Choices, Extent};
 use self::open_record::OpenRecord;
 pub use self::pause::Pause;
 pub(crate) use self::visit::{Inspected, Verdict, Visit};
-use crate::{End, Fault, Machine, MappedFile};
+use crate::{End, Fault, Halt, Machine, MappedFile};
 
 /// Is called when the run pauses. It may take as long as it likes.
 pub trait Inspector {
     /// One call gives all of this inspector's reasons that fall on one instruction.
     fn paused(&mut self, pause: &mut Pause, reasons: &[Reason]) -> Resume;
+
+    /// Is asked now and then while the guest waits for the host, since no instruction runs that could be paused at.
+    fn wants_pause(&mut self) -> bool {
+        false
+    }
 }
 
 /// What happens after a pause.
@@ -55,6 +60,8 @@ pub enum Reason {
     Watchpoint(WatchpointId, Access),
     /// The thread has this fault, of which the guest's kernel has yet to hear.
     Fault(Fault),
+    /// [`Inspector::wants_pause`] has said so. The thread is the one that ran last, and may have ended.
+    Wanted,
     /// The run is over, but its threads and memory are still there.
     End,
 }
@@ -194,6 +201,9 @@ pub(crate) struct Inspection {
     pub choices: Choices,
     open: Option<OpenRecord>,
     pub is_abandoned: bool,
+    /// Why it was abandoned, if the inspector has said.
+    pub cause: Option<Halt>,
+    is_fault_dismissed: bool,
     end: Option<End>,
     /// Room that each pause uses again: for all reasons, for one inspector's, and for the open record.
     reasons: Vec<(usize, Reason)>,
@@ -223,6 +233,23 @@ impl Machine {
         if let Some(inspection) = self.inspection.as_mut().filter(|inspection| inspection.end.is_none()) {
             inspection.end = Some(end.clone());
             self.announce(thread.unwrap_or(self.loaded), Reason::End);
+        }
+    }
+
+    /// Tells the inspectors of a thread's fault. Says whether the guest is still to hear of it.
+    pub fn announce_fault(&mut self, thread: ThreadId, fault: Fault) -> bool {
+        self.announce(thread, Reason::Fault(fault));
+        self.inspection.as_mut().is_none_or(|it| !std::mem::take(&mut it.is_fault_dismissed) && !it.is_abandoned)
+    }
+
+    /// Pauses for the inspectors that want to.
+    pub(crate) fn offer_pause(&mut self) {
+        let inspectors = self.inspection.iter_mut().flat_map(|it| &mut it.inspectors).enumerate();
+        let wanted = inspectors.filter_map(|(owner, it)| it.wants_pause().then_some((owner, Reason::Wanted)));
+        let mut reasons: Vec<_> = wanted.collect();
+        if !reasons.is_empty() {
+            let (engine, mut guest) = self.guest();
+            guest.pause(engine, None, &mut reasons);
         }
     }
 

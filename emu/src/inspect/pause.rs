@@ -14,7 +14,7 @@ use super::{Watchpoint, WatchpointId};
 use crate::feed::Feed;
 use crate::translate::Translator;
 use crate::unicorn::{Engine, Guest, Saved};
-use crate::{End, Protection, Register, Space};
+use crate::{End, Halt, Protection, Register, Space};
 
 /// A paused run. Nothing here changes a count, except writing to registers or memory.
 pub struct Pause<'a> {
@@ -262,9 +262,9 @@ impl<'a> Pause<'a> {
         reasons
     }
 
-    /// Watches memory of the paused thread's process. All code runs several times slower while anything is watched.
-    pub fn add_watchpoint(&mut self, watchpoint: Watchpoint) -> WatchpointId {
-        let (owner, space) = (self.owner, self.guest.space);
+    /// Watches memory of a thread's process. All code runs several times slower while anything is watched.
+    pub fn add_watchpoint(&mut self, thread: ThreadId, watchpoint: Watchpoint) -> WatchpointId {
+        let (owner, space) = (self.owner, self.space(thread).id());
         self.choices().add_watchpoint(owner, space, watchpoint)
     }
 
@@ -284,6 +284,16 @@ impl<'a> Pause<'a> {
     pub fn cancel_step(&mut self) {
         let owner = self.owner;
         self.choices().owners[owner].steps = [None; 2];
+    }
+
+    /// At [`Reason::Fault`]: the guest does not hear of it, and the thread goes on from its pc.
+    pub fn dismiss_fault(&mut self) {
+        self.guest.inspected().inspection.is_fault_dismissed = true;
+    }
+
+    /// Gives the reason that the run halts with after [`Resume::End`](super::Resume::End).
+    pub fn explain_end(&mut self, halt: Halt) {
+        self.guest.inspected().inspection.cause = Some(halt);
     }
 
     /// Says whether [`Reason::Switched`] is wanted.

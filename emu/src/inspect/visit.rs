@@ -158,7 +158,7 @@ impl<'a> Guest<'a> {
     }
 
     /// Calls the inspectors that have reasons, and takes those. Gives the thread's registers if they were changed.
-    fn pause(
+    pub(super) fn pause(
         &mut self,
         engine: &mut dyn Engine,
         visit: Option<Visit>,
