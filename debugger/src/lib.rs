@@ -1,10 +1,12 @@
 //! The debugger's language, and the values and states of a paused guest.
 //!
-//! Nothing here runs a guest: it is seen through [`Guest`], or through its trace.
+//! Nothing here runs a guest: it is seen through [`Guest`], through a pause, or through its trace.
 
 mod command;
+mod counters;
 mod evaluate;
 mod expression;
+pub mod registers;
 mod show;
 mod state;
 mod survey;
@@ -12,6 +14,7 @@ mod survey;
 mod tests;
 
 pub use command::{Command, help};
+pub use counters::counters;
 pub use evaluate::{Guest, Value};
 pub use expression::Expression;
 pub use show::{Radix, Viewer};

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use pwb_debugger::{Expression, Guest, State};
+use pwb_debugger::{Expression, Guest, State, registers};
 use pwb_emu::Register;
 use pwb_store::{Moment, Stop};
 
-use super::{View, registers};
+use super::View;
 
 /// The changes that are kept of each stop.
 const MOST_CHANGES: usize = 12;

@@ -9,7 +9,6 @@
 mod driver;
 mod history;
 mod prompt;
-mod registers;
 mod stored;
 mod terminal;
 mod tracker;

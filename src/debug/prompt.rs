@@ -1,15 +1,15 @@
 //! Carries out the user's commands at one stop.
 
 use anyhow::{Context, bail, ensure};
-use pwb_counters::{ThreadId, event};
-use pwb_debugger::{Command, Expression, Guest, Item, State, Viewer};
+use pwb_counters::ThreadId;
+use pwb_debugger::{Command, Expression, Guest, Item, State, Viewer, counters, registers};
 use pwb_emu::inspect::{Pause, Target};
 use pwb_objects::Spot;
 use pwb_report::{Cell, Format, Table};
 use pwb_store::Moment;
 
 use super::driver::{Destination, Driver, Motion};
-use super::{Session, View, registers, stored};
+use super::{Session, View, stored};
 use crate::output;
 
 const MOST_FRAMES: usize = 200;
@@ -99,7 +99,7 @@ impl<'p> Prompt<'_, 'p> {
                 say([format!("thread {tid} in {}", self.view().place())]);
             }
             Command::Backtrace(tid) => self.backtrace(tid.map_or(Ok(self.thread), |tid| self.thread_named(tid))?),
-            Command::Counters(events) => self.counters(&events)?,
+            Command::Counters(events) => show(&counters(self.pause, self.thread, &events)?),
             Command::Watch(expression) => self.watch(expression)?,
             Command::Unwatch(expression) => self.unwatch(expression)?,
             Command::Dump => self.dump(),
@@ -192,29 +192,6 @@ impl<'p> Prompt<'_, 'p> {
         let line = |(depth, frame)| format!("#{depth:<2} {}", view.of(thread).describe(frame));
         say(frames.iter().take(MOST_FRAMES).enumerate().map(line));
         say((frames.len() > MOST_FRAMES).then(|| format!("and {} more callers", frames.len() - MOST_FRAMES)));
-    }
-
-    fn counters(&mut self, wanted: &[String]) -> anyhow::Result<()> {
-        let counts = Vec::from_iter(self.pause.counts(None).into_iter().zip(self.pause.counts(Some(self.thread))));
-        let find = |name: &String| {
-            let found = counts.iter().find(|((known, _), _)| known.name == event::canonical_name(name));
-            found.with_context(|| format!("this core has no event '{name}'; counters alone shows those that it has"))
-        };
-        let rows = if wanted.is_empty() {
-            counts.iter().collect()
-        } else {
-            wanted.iter().map(find).collect::<Result<Vec<_>, _>>()?
-        };
-        let thread = self.pause.thread_info(self.thread);
-        let mut table = Table::new(["event".into(), "total".into(), format!("thread {}", thread.tid)]);
-        for &((event, total), (_, own)) in rows {
-            // The model can be a little behind while several TCs run.
-            let (total, own) =
-                if event.name == "instructions" { (self.here.instructions, thread.instructions) } else { (total, own) };
-            table.push([event.name.into(), total.into(), own.into()]);
-        }
-        show(&table);
-        Ok(())
     }
 
     fn state(&mut self) -> State {

@@ -5,12 +5,10 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use pwb_counters::{Isa, ThreadId};
-use pwb_debugger::{Error, Guest};
+use pwb_debugger::{Error, Guest, registers};
 use pwb_emu::Register;
 use pwb_emu::inspect::{Frame, Mapping, Pause};
 use pwb_objects::{Globals, TypeId, Types, Variable, VariableError};
-
-use super::registers;
 
 /// What has been read of the program and its libraries, by the guest's paths. Every run of a session shares it.
 pub struct Library {
