@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 /// Where a guest seems to be, in place of the temporary folder that it was built in.
-const GUEST_FOLDER: &str = "/compiled";
+pub const GUEST_FOLDER: &str = "/compiled";
 
 /// Each extension with the language that `gcc -x` knows it as.
 const LANGUAGES: [(&str, &str); 8] = [

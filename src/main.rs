@@ -10,6 +10,7 @@ mod control;
 mod debug;
 mod destination;
 mod explore;
+mod gdb;
 mod html;
 mod job;
 mod labs;

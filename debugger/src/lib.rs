@@ -1,4 +1,4 @@
-//! The debugger's language, and the values and states of a paused guest.
+//! The debugger's language, the values and states of a paused guest, and the stub for GDB.
 //!
 //! Nothing here runs a guest: it is seen through [`Guest`], through a pause, or through its trace.
 
@@ -6,6 +6,7 @@ mod command;
 mod counters;
 mod evaluate;
 mod expression;
+pub mod gdb;
 pub mod registers;
 mod show;
 mod state;

@@ -37,6 +37,8 @@ pub struct Program {
     pub executable_stack: bool,
     /// Its floating-point ABI needs 64-bit registers (`Status.FR` = 1).
     pub mips_fp64: bool,
+    /// Its floating-point ABI works with registers of either size.
+    pub mips_fpxx: bool,
     /// It encodes NaNs as IEEE 754-2008 does.
     pub mips_nan2008: bool,
 }
@@ -117,6 +119,7 @@ impl Program {
             executable_stack: (image.segment(abi::PT_GNU_STACK))
                 .map_or(isa != Isa::X86_64, |stack| stack.p_flags & abi::PF_X != 0),
             mips_fp64: isa.is_mips() && needs_64_bit_fpu(&image),
+            mips_fpxx: isa.is_mips() && fp_abi(&image) == Some(FP_XX),
             mips_nan2008: isa.is_mips() && header.e_flags & abi::EF_MIPS_NAN2008 != 0,
         })
     }
@@ -163,13 +166,19 @@ fn interpreter(bytes: &[u8], segment: &ProgramHeader) -> Result<PathBuf, Program
     Ok(OsStr::from_bytes(path).into())
 }
 
-fn needs_64_bit_fpu(image: &Image) -> bool {
+const FP_OLD_64: u8 = 4;
+const FP_XX: u8 = 5;
+const FP_64: u8 = 6;
+const FP_64A: u8 = 7;
+
+fn fp_abi(image: &Image) -> Option<u8> {
     const FP_ABI_OFFSET: usize = 7;
-    const FP_OLD_64: u8 = 4;
-    const FP_64: u8 = 6;
-    const FP_64A: u8 = 7;
-    match image.segment(PT_MIPS_ABIFLAGS).and_then(|flags| image.segment_data(flags).get(FP_ABI_OFFSET)) {
-        Some(&fp_abi) => matches!(fp_abi, FP_OLD_64 | FP_64 | FP_64A),
+    image.segment_data(image.segment(PT_MIPS_ABIFLAGS)?).get(FP_ABI_OFFSET).copied()
+}
+
+fn needs_64_bit_fpu(image: &Image) -> bool {
+    match fp_abi(image) {
+        Some(fp_abi) => matches!(fp_abi, FP_OLD_64 | FP_64 | FP_64A),
         None => image.header.e_flags & abi::EF_MIPS_FP64 != 0,
     }
 }

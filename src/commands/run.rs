@@ -9,6 +9,7 @@ use pwb_emu::Watch;
 use pwb_store::{Database, NewRun};
 
 use crate::callgrind_output::CallgrindOutput;
+use crate::gdb::GdbOption;
 use crate::job::Job;
 use crate::output;
 use crate::progress::Progress;
@@ -19,6 +20,7 @@ Examples:
   pwb run --set dcache.size=8K ./sort input.txt  The same program with a smaller cache
   pwb run --cflags -Os sort.c input.txt          Compile a source file first
   pwb run --name before --quiet gzip -k data     Name the run, and print only errors
+  pwb run --gdb ./sort input.txt                 Wait for GDB, and let it steer the run
   pwb run --sysroot rootfs rootfs/usr/bin/lua    Take libraries from an unpacked system
   pwb run --root firmware /usr/sbin/httpd -f     Run a program inside a firmware image";
 
@@ -29,6 +31,9 @@ pub struct Run {
     /// Print neither progress nor the summary
     #[arg(long, short)]
     quiet: bool,
+
+    #[command(flatten)]
+    gdb: GdbOption,
 
     #[command(flatten)]
     job: Job,
@@ -53,16 +58,18 @@ impl Run {
             crate::signals::catch(&watch)?;
         }
         let loaded = self.job.load(pwb_store::files_of(path), watch.clone(), notify);
+        let loaded = loaded.map_err(|error| self.gdb.explain(&self.job, error));
         let mut loaded = loaded.inspect_err(|error| store_failure(&self.job, path, error))?;
         loaded.share_terminal(progress.clone());
         // Opened before the run, so that a long one is not wasted on a file that cannot take it.
         let mut db = Database::create_or_open(path)?;
         crate::signals::catch(&watch)?;
+        self.gdb.attach(&self.job, &mut loaded, &watch).inspect_err(|error| store_failure(&self.job, path, error))?;
 
         if let Err(error) = crate::control::serve(&mut loaded.machine, &loaded.run) {
             output::warn(&format!("pwb control will not reach this run: {error}"));
         }
-        let ticker = (!self.quiet).then(|| progress.start(watch.instructions));
+        let ticker = (!self.quiet && !self.gdb.is_given()).then(|| progress.start(watch.instructions));
         let (run, profile) = loaded.run();
         drop(ticker);
         if let Some(message) = &run.message {

@@ -17,6 +17,7 @@ mod diff;
 mod endings;
 mod export;
 mod firmware;
+mod gdb;
 mod hardware_threads;
 mod html;
 mod inspecting;
