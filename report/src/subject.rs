@@ -54,7 +54,7 @@ impl Subject {
         let total_counts: Vec<u64> = totals.iter().map(|total| total.count).collect();
         let Breakdown { functions, calls, inlined } = db.breakdown(id, selection)?;
         Ok(Self {
-            notes: notes(&functions, &run.program),
+            notes: notes(&functions, db.program(id)?.map(|(_, path)| path)),
             functions: functions.into_iter().map(|function| (function.id, function)).collect(),
             total: metric.of(&total_counts),
             selection: selection.clone(),
@@ -168,7 +168,7 @@ impl Subject {
 }
 
 /// Names the library of each function outside the program, and the source file or id of each that has a namesake.
-fn notes(functions: &[FunctionCost], program: &str) -> HashMap<FunctionId, String> {
+fn notes(functions: &[FunctionCost], program: Option<String>) -> HashMap<FunctionId, String> {
     let mut by_name = HashMap::<_, usize>::new();
     let mut by_name_and_file = HashMap::<_, usize>::new();
     for it in functions {
@@ -176,8 +176,8 @@ fn notes(functions: &[FunctionCost], program: &str) -> HashMap<FunctionId, Strin
         *by_name_and_file.entry((&it.name, &it.object, it.file.as_deref().map(file_name))).or_default() += 1;
     }
     let note = |it: &FunctionCost| {
-        let is_news = |object: &&str| !is_program(object, program) && !is_unnamed(it);
-        let library = Some(file_name(&it.object)).filter(is_news).map(String::from);
+        let is_news = program.as_ref() != Some(&it.object) && !is_unnamed(it);
+        let library = is_news.then(|| file_name(&it.object).to_owned());
         let source = match it.file.as_deref().map(file_name) {
             _ if by_name[&(&it.name, &it.object)] == 1 => None,
             Some(file) if by_name_and_file[&(&it.name, &it.object, Some(file))] == 1 => Some(file.to_owned()),
@@ -187,12 +187,6 @@ fn notes(functions: &[FunctionCost], program: &str) -> HashMap<FunctionId, Strin
         (!words.is_empty()).then(|| (it.id, format!("[{}]", words.join(" "))))
     };
     functions.iter().filter_map(note).collect()
-}
-
-/// A program that pwb compiled is named after its source, less the extension.
-fn is_program(object: &str, program: &str) -> bool {
-    let name = file_name(program);
-    object == name || name.rsplit_once('.').is_some_and(|(stem, _)| object == stem)
 }
 
 /// Whether a function has no symbol, and so is named after its object.

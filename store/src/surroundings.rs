@@ -35,10 +35,15 @@ impl Database {
 
     /// Which of a run's objects is the program itself, if any of it ran.
     pub fn program_object(&self, run: RunId) -> Result<Option<ObjectId>, Error> {
+        Ok(self.program(run)?.map(|(object, _)| object))
+    }
+
+    /// The same object with its path, which a link can make unlike the one that the run was given.
+    pub fn program(&self, run: RunId) -> Result<Option<(ObjectId, String)>, Error> {
         let sql = "
-            SELECT o.id FROM raw_runs r JOIN raw_objects o ON o.run_id = r.id AND o.hash = r.program_hash
+            SELECT o.id, o.path FROM raw_runs r JOIN raw_objects o ON o.run_id = r.id AND o.hash = r.program_hash
             WHERE r.id = ? ORDER BY o.id LIMIT 1";
-        Ok(self.rows(sql, [run.0], |row| row.get(0).map(ObjectId))?.pop())
+        Ok(self.rows(sql, [run.0], |row| Ok((ObjectId(row.get(0)?), row.get(1)?)))?.pop())
     }
 
     /// A setting or tag of a run, as text.

@@ -88,3 +88,13 @@ fn each_core_stores_the_events_and_settings_that_it_lists() {
         assert!(column(["cores", "--arch", core], 1).is_subset(&params));
     }
 }
+
+#[test]
+fn a_program_that_was_run_through_a_link_is_not_called_a_library() {
+    let bench = Bench::new();
+    let program = bench.compile(Isa::X86_64, &bench.write("echo.c", ECHO), &[]);
+    std::os::unix::fs::symlink(program, bench.path("alias")).unwrap();
+    bench.run(&[], bench.path("alias"), &[]);
+    let report = succeed(&mut bench.pwb(["report", "--all"]));
+    assert!(report.contains("  main\n") && report.contains("puts [libc.so.6]\n"), "{report}");
+}

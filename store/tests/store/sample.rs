@@ -197,7 +197,7 @@ pub fn new_run(name: &str) -> NewRun {
         wall_time: Duration::from_millis(250),
         model_version: 1,
         probing: Default::default(),
-        program_hash: None,
+        program_hash: Some("hash of /bin/demo".into()),
         params: Vec::new(),
         inputs: Vec::new(),
     }
