@@ -116,7 +116,7 @@ impl Metric {
         let names = Self::names(totals);
         let is_meant = |event: &Event| event.name == event::canonical_name(name);
         if event::OPTIONAL.iter().any(is_meant) {
-            return "only an x86 run with --cacheuse=yes or --simulate-wb=yes has it".into();
+            return "only a run with --cacheuse=yes, or on x86 with --simulate-wb=yes, has it".into();
         }
         if event::COMMON.iter().any(is_meant) || SUMS.iter().any(|&(sum, ..)| sum == name) {
             return "its core lacks it, or it was made with --cache-sim=no or --branch-sim=no".into();

@@ -8,6 +8,8 @@ use pwb_counters::settings::Settings;
 use pwb_counters::simple::{BRANCHES, CACHES, PREFETCH, WRITEBACKS};
 use pwb_counters::usage;
 
+use super::idle_options::IdleOptions;
+
 const REGIONS: &str = "Regions and parts";
 const SIMULATION: &str = "Simulation";
 
@@ -82,20 +84,15 @@ pub struct Callgrind {
     #[arg(long = "LL", alias = "L2", value_name = "SIZE,WAYS,LINE", value_parser = geometry, help_heading = SIMULATION)]
     l2: Option<[String; 3]>,
 
-    /// These ask for what pwb always does.
+    /// Both ask for what pwb always does.
     #[arg(long, hide = true, value_parser = ["callgrind", "cachegrind"])]
     tool: Option<String>,
 
-    #[arg(long, hide = true)]
-    #[arg(aliases = ["separate-recs", "skip-direct-rec", "trace-children", "fair-sched", "smc-check", "vgdb"])]
-    separate_callers: Vec<String>,
+    #[command(flatten)]
+    idle: IdleOptions,
 
     #[arg(skip)]
     pub separates_threads: bool,
-
-    /// These ask for what it never does.
-    #[arg(long, hide = true, aliases = ["collect-systime", "dump-every-bb", "fn-skip", "skip-plt"])]
-    collect_bus: Vec<String>,
 }
 
 /// Reads a value as Callgrind writes it.
@@ -154,9 +151,7 @@ impl Callgrind {
                 notify(&format!("{option}={word} is ignored: a MIPS core is always modelled as the chip is built"));
             }
         }
-        if !self.collect_bus.is_empty() {
-            notify("--collect-bus, --collect-systime, --dump-every-bb, --fn-skip and --skip-plt are ignored");
-        }
+        self.idle.ignored.iter().for_each(|option| notify(&format!("--{option} is ignored")));
         Ok(())
     }
 }

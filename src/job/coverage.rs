@@ -25,21 +25,22 @@ impl Unmet {
         Self { names: if is_all_met { Vec::new() } else { machine.function_names() }, rules, window }
     }
 
-    /// Why the run has not collected what was asked for, if it has not.
-    pub fn complaint(&self, collection: &Collection, profile: &Profile) -> Option<String> {
+    /// Why the run has not collected what was asked for, if it has not. One that has not exited may have been cut
+    /// short before its first instruction.
+    pub fn complaint(&self, collection: &Collection, profile: &Profile, has_exited: bool) -> Option<String> {
         let explain = |rule: &Rule| self.explain(&rule.action.to_string(), &rule.pattern, collection, profile);
         let mut lines: Vec<_> = self.rules.iter().map(explain).collect();
         if lines.is_empty() && profile.scopes.is_empty() {
             let cause = match collection {
                 Collection { starts_uninstrumented: true, .. } => {
-                    "instrumentation was off at the start, and no code ran with both it and collection on"
+                    Some("instrumentation was off at the start, and no code ran with both it and collection on")
                 }
                 Collection { starts_uncollected: true, .. } => {
-                    "collection was off at the start, and was never on for any code"
+                    Some("collection was off at the start, and was never on for any code")
                 }
-                _ => "the program stopped collection, and dropped its counts",
+                _ => has_exited.then_some("the program stopped collection before any code ran"),
             };
-            lines.push(format!("nothing was collected: {cause}"));
+            lines.extend(cause.map(|cause| format!("nothing was collected: {cause}, or the counts were zeroed")));
         }
         let missed = self.window.as_ref().filter(|_| profile.pipeline.spans.is_empty());
         lines.extend(missed.map(|(window, is_met)| match &window.start {
@@ -55,9 +56,13 @@ impl Unmet {
 
     fn explain(&self, option: &str, pattern: &Pattern, collection: &Collection, profile: &Profile) -> String {
         let hosts = inlined(&profile.code, |_| true);
-        let exists = self.names.iter().any(|name| pattern.matches(name));
+        let matches: Vec<_> = self.names.iter().filter(|name| pattern.matches(name)).collect();
+        let exists = !matches.is_empty();
         let problem = match (exists, collection.starts_uninstrumented) {
             (false, _) => "no function has that name",
+            _ if matches.iter().all(|name| name.ends_with("@plt")) => {
+                "a PLT stub only passes a call on; name the function that it leads to"
+            }
             (true, false) => "the function was never entered",
             (true, true) => "the function was never entered while instrumentation was on",
         };
@@ -92,6 +97,12 @@ pub fn warning(collection: &Collection, profile: &Profile) -> Option<String> {
     };
     let lines: Vec<_> = collection.rules.iter().filter_map(warn).collect();
     (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+/// Whether the options leave out some of what the model counts.
+pub fn is_partial(collection: &Collection) -> bool {
+    let drops_counts = |rule: &Rule| matches!(rule.action, Action::ToggleCollect | Action::ZeroBefore);
+    collection.starts_uncollected || collection.rules.iter().any(drops_counts)
 }
 
 /// The options that narrow what is collected, for `run_params`.

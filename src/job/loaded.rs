@@ -87,23 +87,27 @@ impl Loaded {
     pub fn run(mut self) -> (NewRun, Profile) {
         let outcome = self.system.run(&mut self.machine);
         let (instructions, unmet) = (self.machine.instructions(), Unmet::of(&mut self.machine));
+        let is_monitored = self.monitor.is_some();
         let mut profile = match self.monitor {
             Some(monitor) => monitor.finish(self.machine),
             None => self.machine.finish(),
         };
         self.built.iter().for_each(|built| built.note_bundled_sources(&mut profile.code));
-        let (status, exit_code, message) = match outcome.end {
-            End::Exited(code) => match unmet.complaint(&self.collection, &profile) {
-                None => (Status::Exited, code.into(), coverage::warning(&self.collection, &profile)),
-                Some(complaint) if code == 0 => (Status::Failed, FAILURE.into(), Some(complaint)),
-                Some(complaint) => (
-                    Status::Failed,
-                    FAILURE.into(),
-                    Some(format!("{complaint}\nthe program exited with status {code}")),
-                ),
-            },
-            end => describe_end(end, instructions),
-        };
+        let has_exited = matches!(outcome.end, End::Exited(_));
+        let (mut status, mut exit_code, ending) = describe_end(outcome.end, instructions);
+        let mut lines = Vec::from_iter(ending);
+        match unmet.complaint(&self.collection, &profile, has_exited) {
+            Some(complaint) if has_exited => {
+                lines.push(complaint);
+                lines.extend((exit_code != 0).then(|| format!("the program exited with status {exit_code}")));
+                (status, exit_code) = (Status::Failed, FAILURE.into());
+            }
+            complaint => lines.extend(complaint.or_else(|| coverage::warning(&self.collection, &profile))),
+        }
+        if is_monitored && profile.monitoring.is_none() {
+            lines.push("the monitor's results are left out, since only some of the run was collected".into());
+        }
+        let message = (!lines.is_empty()).then(|| Vec::from_iter(lines.iter().map(|it| it.trim_end())).join("\n"));
         let inputs = outcome.inputs.into_iter().map(|(path, hash)| Input { path, hash });
         let inputs = inputs.chain(self.run.inputs).collect();
         let mut run = NewRun { status, exit_code, message, inputs, wall_time: self.started.elapsed(), ..self.run };

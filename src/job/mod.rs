@@ -2,6 +2,7 @@
 
 mod callgrind;
 mod coverage;
+mod idle_options;
 mod loaded;
 mod window;
 mod world;
@@ -155,6 +156,10 @@ impl Job {
         }
         let (isa, is_bare_metal) = (elf.isa, Board::suits(&elf));
         let (mut chip, collection) = (self.chip.chip_for(&program, isa)?, self.callgrind.collection()?);
+        anyhow::ensure!(
+            !(self.monitor && coverage::is_partial(&collection)),
+            "--monitor watches whole runs, so it cannot go with --toggle-collect, --collect-atstart=no or --zero-before"
+        );
         self.callgrind.apply(&mut chip.settings, &mut notify)?;
         for (key, value) in self
             .parameters(&chip)

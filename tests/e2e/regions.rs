@@ -174,6 +174,14 @@ fn a_region_that_never_ran_is_an_error() {
         assert!(run.status == Some(125) && run.stderr.contains(message), "{option}: {}", run.stderr);
         assert_eq!(run.value::<String>("SELECT status FROM runs WHERE id = ?1"), "failed");
     }
+    let cut_short = bench.try_run(&["--toggle-collect=decsend", "--max-instructions=1000"], &program, &[]);
+    assert!(
+        cut_short.status == Some(124) && cut_short.stderr.contains("did you mean descend?"),
+        "{}",
+        cut_short.stderr
+    );
+    let zeroed = bench.try_run(&["--toggle-collect=halved", "--zero-before=inner"], &program, &[]);
+    assert!(zeroed.status == Some(125) && zeroed.stderr.contains("the counts were zeroed"), "{}", zeroed.stderr);
     let warning = bench.run(&["--toggle-collect=halved"], &program, &[]).stderr;
     assert_eq!(warning, "pwb: --toggle-collect=halved does not apply where the function was inlined, as in main\n");
     assert_eq!(bench.run(&["--toggle-collect=descend"], &program, &[]).stderr, "");
@@ -191,6 +199,36 @@ fn a_tutorials_options_are_accepted_on_every_core() {
         assert!(run.total("l1_unused_bytes") > 0 && bench.path("out").exists());
         assert_consistent(&run);
     }
+}
+
+#[test]
+fn a_plt_stub_is_no_region() {
+    let bench = Bench::new();
+    let source = bench.write("hello.c", "#include <stdio.h>\nint main(void) { return puts(\"hello\") < 0; }");
+    let run = bench.try_run(&["--toggle-collect=puts@plt"], bench.compile(Isa::X86_64, &source, &[]), &[]);
+    assert!(run.status == Some(125) && run.stderr.contains("only passes a call on"), "{}", run.stderr);
+}
+
+#[test]
+fn options_that_change_nothing_are_accepted_and_named_if_ignored() {
+    let bench = Bench::new();
+    let program = bench.build(Isa::X86_64, "regions/phases.c", FREESTANDING);
+    let options = "-v -v --separate-callers3=spin --separate-recs10=descend --trace-children=yes --max-threads=900 \
+        --log-file=log --fn-skip=a --fn-skip=b";
+    let run = bench.run(&Vec::from_iter(options.split_whitespace()), &program, &[]);
+    assert_eq!(run.stderr, "pwb: --fn-skip is ignored\npwb: --log-file is ignored\n");
+    assert_eq!(run.totals(), bench.run(&[], &program, &[]).totals());
+}
+
+#[test]
+fn the_monitor_is_never_set_against_the_counts_of_a_region() {
+    let bench = Bench::new();
+    let program = bench.build(Isa::Mips, "regions/macros.c", FREESTANDING);
+    let refused = bench.try_run(&["--arch=mips34k", "--monitor", "--toggle-collect=tick"], &program, &[]);
+    assert!(refused.status == Some(125) && refused.stderr.contains("watches whole runs"), "{}", refused.stderr);
+    let run = bench.run(&["--arch=mips34k", "--monitor"], &program, &[]);
+    assert!(run.stderr.contains("the monitor's results are left out"), "{}", run.stderr);
+    assert_eq!(run.value::<i64>("SELECT count(*) FROM monitors WHERE run_id = ?1"), 0);
 }
 
 /// One word of each of 64 lines is read once, so each line wastes 28 of its 32 bytes and costs 1000.

@@ -61,10 +61,11 @@ impl Monitor {
         Some(Self(state))
     }
 
-    /// Everything that the machine counted, with what the monitor saw.
+    /// Everything that the machine counted, with what the monitor saw. That is left out if some of what it
+    /// watched was not collected, since its estimates would then stand beside the exact counts of something else.
     pub fn finish(self, mut machine: Machine) -> Profile {
         let mut state = self.0.borrow_mut();
-        let idle = machine.idle_cycles();
+        let (idle, watched) = (machine.idle_cycles(), machine.total(CYCLES, None));
         let samples = state.samples.drain(..).map(|(_, Sample { cycle, tc, pc, place, ra, caller })| {
             let [place, caller] = [place, caller].map(|offset| offset.map(|offset| machine.function_at(offset)));
             Sample { cycle, tc, pc, place, ra, caller: caller.map(|(function, call)| (function, call + INTO_CALL)) }
@@ -78,6 +79,9 @@ impl Monitor {
             chosen.map(|(_, counts)| counts[event]).sum()
         };
         let running: u64 = totals(CYCLES, None);
+        if running < watched {
+            return profile;
+        }
         if running > state.session.running_cycles {
             state.end_turn(running, totals);
         }
