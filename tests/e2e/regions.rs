@@ -244,6 +244,19 @@ fn cache_use_on_mips_is_as_derived() {
 }
 
 #[test]
+fn a_zero_drops_the_cache_use_of_what_ran_before_it() {
+    let bench = Bench::new();
+    for isa in [Isa::X86_64, Isa::Mips] {
+        let program = bench.build(isa, "regions/phases.c", FREESTANDING);
+        let run = bench.run(&["--cacheuse=yes", "--zero-before=halved"], &program, &[]);
+        let sql = "SELECT count(*) FROM (SELECT address FROM instruction_events WHERE run_id = ?1
+            EXCEPT SELECT address FROM instruction_events WHERE run_id = ?1 AND event = 'instructions' AND count > 0)";
+        assert_eq!(run.value::<i64>(sql), 0, "{isa}: only instructions that were collected are charged");
+        assert_consistent(&run);
+    }
+}
+
+#[test]
 fn the_timeline_adds_up_to_the_totals_whatever_the_chunks() {
     let bench = Bench::new();
     for isa in [Isa::X86_64, Isa::Mips] {

@@ -72,6 +72,8 @@ pub struct Origin {
     context: ContextId,
     thread: ThreadId,
     hardware_context: u32,
+    /// The thread's [`Account::zeros`] at the time.
+    zeros: u32,
 }
 
 struct Account {
@@ -81,6 +83,8 @@ struct Account {
     stack: Option<CallStack>,
     switch: Switch,
     sheet: Sheet,
+    /// How often its counts have been dropped.
+    zeros: u32,
     /// By lane.
     totals: Vec<u64>,
 }
@@ -231,12 +235,17 @@ impl<const WORDS: usize> Books<WORDS> {
     #[inline]
     pub fn origin(&self, instruction: InstructionId) -> Option<Origin> {
         let (context, hardware_context) = (self.stack.position.context, self.context as u32);
-        self.calls.is_collecting().then_some(Origin { instruction, context, thread: self.thread, hardware_context })
+        let (thread, zeros) = (self.thread, self.accounts[self.thread.index()].zeros);
+        self.calls.is_collecting().then_some(Origin { instruction, context, thread, hardware_context, zeros })
     }
 
-    /// Adds to one lane of an instruction that ran earlier, in the part that is being collected now.
+    /// Adds to one lane of an instruction that ran earlier, in the part that is being collected now, unless a zero has
+    /// come between.
     pub fn charge_origin(&mut self, origin: Origin, lane: usize, count: u64) {
         let (account, context) = (&mut self.accounts[origin.thread.index()], origin.hardware_context as usize);
+        if account.zeros != origin.zeros {
+            return;
+        }
         self.contexts.add_to_lane(origin.context.index(), lane, count);
         *account.sheet.charges.entry((origin.instruction, lane as u8)).or_default() += count;
         account.sheet.totals_on(context, self.recent.len())[lane] += count;
@@ -353,7 +362,7 @@ impl<const WORDS: usize> Books<WORDS> {
             _ => (Some(CallStack::new(tree)), Switch::started_by(parent.is_some_and(|it| self.is_collected(it)))),
         };
         let totals = vec![0; self.recent.len()];
-        self.accounts.push(Account { pid, tid, stack, switch, sheet: Sheet::default(), totals });
+        self.accounts.push(Account { pid, tid, stack, switch, sheet: Sheet::default(), zeros: 0, totals });
     }
 
     fn assign(&mut self, context: usize, thread: Option<ThreadId>) {

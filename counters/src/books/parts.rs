@@ -45,7 +45,11 @@ impl<const WORDS: usize> Books<WORDS> {
         let threads: Vec<_> = (0..self.accounts.len()).map(ThreadId::new).filter(is_meant).collect();
         match request {
             Request::ToggleCollect => threads.iter().for_each(|thread| self.accounts[thread.index()].switch.toggle()),
-            Request::Zero => threads.into_iter().for_each(|thread| self.zero(thread)),
+            Request::Zero => threads.into_iter().for_each(|thread| {
+                let zeros = &mut self.accounts[thread.index()].zeros;
+                *zeros = zeros.wrapping_add(1);
+                self.zero(thread);
+            }),
             Request::Dump(_) if self.parts.len() + 1 == PART_LIMIT => self.dumps_refused += 1,
             Request::Dump(label) => self.end_part(&threads, label.to_string()),
             Request::Instrument(_) => self.leave_all_functions(),
