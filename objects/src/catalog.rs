@@ -149,6 +149,15 @@ impl Catalog {
         spot.sites(&Searched { id, path: &record.path, short_name, is_program, analysis }, contents)
     }
 
+    /// The code in an object that picks, at run time, where a function is.
+    pub fn resolvers(&mut self, object: ObjectId) -> Vec<Site> {
+        let ifuncs = self.objects[object.index()].analysed(&self.debug_roots).analysis.layout.ifuncs();
+        let sites = ifuncs.map(|it| Site { object, address: it.address, name: it.name(), kind: SiteKind::Resolver });
+        let mut sites: Vec<_> = sites.collect();
+        sites.dedup_by_key(|site| site.address);
+        sites
+    }
+
     /// Where the values at a site are.
     pub fn signature(&self, site: &Site, isa: Isa) -> Signature {
         match &site.kind {

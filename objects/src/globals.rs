@@ -92,7 +92,11 @@ impl Globals {
         let (address, entry) = match first.storage {
             Storage::Fixed(address) => (address, first.kind),
             Storage::PerThread => return Some(Err(VariableError::PerThread)),
-            Storage::OptimizedAway => return Some(Err(VariableError::OptimizedAway)),
+            // An alias, as glibc's `environ`, has no place of its own in DWARF.
+            Storage::OptimizedAway => match self.symbols.get(name) {
+                Some(&(address, Some(_))) if scopes.is_empty() => (address, first.kind),
+                _ => return Some(Err(VariableError::OptimizedAway)),
+            },
         };
         let kind = entry.and_then(|entry| self.read(entry, types)).unwrap_or_else(|| types.add(Shape::Unknown));
         Some(Ok(Variable { address, kind }))

@@ -24,8 +24,8 @@ const REST: usize = 0;
 /// The functions of one object.
 pub struct Layout {
     pub functions: Vec<Function>,
-    /// The name of each function whose code is picked at run time, with the address of the resolver that picks it.
-    pub ifuncs: Vec<(String, u64)>,
+    /// In order of address, and then the best first.
+    aliases: Vec<Alias>,
     /// For each offset that is loaded, its address minus the offset.
     shifts: Spans<u64>,
     owners: Spans<(usize, Role)>,
@@ -41,6 +41,14 @@ pub struct Function {
     pub address: u64,
     name: Name,
     suffix: &'static str,
+}
+
+/// A name of code that is not the one that its function goes by.
+pub struct Alias {
+    pub address: u64,
+    symbol: Box<[u8]>,
+    /// The code is a resolver, which picks the function of this name at run time.
+    pub is_ifunc: bool,
 }
 
 enum Name {
@@ -60,14 +68,22 @@ pub struct Location {
     pub bytes_left: u64,
 }
 
+fn readable(symbol: &[u8]) -> String {
+    let symbol = String::from_utf8_lossy(symbol);
+    demangle(&symbol).unwrap_or_else(|| symbol.into_owned())
+}
+
+impl Alias {
+    pub fn name(&self) -> String {
+        readable(&self.symbol)
+    }
+}
+
 impl Function {
     /// The name for people, in an object called `object`.
     pub fn name(&self, object: &str) -> String {
         let name = match &self.name {
-            Name::Symbol(symbol) => {
-                let symbol = String::from_utf8_lossy(symbol);
-                demangle(&symbol).unwrap_or_else(|| symbol.into_owned())
-            }
+            Name::Symbol(symbol) => readable(symbol),
             Name::Address(address) => format!("{object}+{address:#x}"),
             Name::Object => object.into(),
         };
@@ -85,7 +101,7 @@ impl Layout {
     pub fn opaque() -> Self {
         let functions = vec![Function { address: 0, name: Name::Object, suffix: "" }];
         let (shifts, owners, located) = Default::default();
-        Self { functions, ifuncs: Vec::new(), shifts, owners, located, code_shift: None, is_mips: false }
+        Self { functions, aliases: Vec::new(), shifts, owners, located, code_shift: None, is_mips: false }
     }
 
     /// Analyses `image`, with the symbols of its separate `debug` file.
@@ -119,9 +135,21 @@ impl Layout {
         let (shifts, owners) = (shifts.collect(), builder.claims.into_iter().collect());
         let code = loads.last().filter(|_| image.header.e_type == abi::ET_DYN);
         let (code_shift, is_mips) = (code.map(|load| load.p_vaddr.wrapping_sub(load.p_offset)), image.isa.is_mips());
-        let ifuncs = symbols.iter().filter_map(|it| Some((String::from_utf8_lossy(it.resolves?), it.range.start)));
-        let ifuncs = ifuncs.map(|(name, address)| (demangle(&name).unwrap_or_else(|| name.into()), address)).collect();
-        Self { functions: builder.functions, ifuncs, shifts, owners, located: BTreeSet::new(), code_shift, is_mips }
+        let aliases = symbols.iter().flat_map(|it| it.aliases.iter().map(|&alias| (it.range.start, alias)));
+        let aliases = aliases.map(|(address, (name, is_ifunc))| Alias { address, symbol: name.into(), is_ifunc });
+        let aliases = aliases.collect();
+        Self { functions: builder.functions, aliases, shifts, owners, located: BTreeSet::new(), code_shift, is_mips }
+    }
+
+    /// The other names of the function that starts at an address, the best first.
+    pub fn aliases_at(&self, address: u64) -> impl Iterator<Item = String> {
+        let rest = &self.aliases[self.aliases.partition_point(|alias| alias.address < address)..];
+        rest.iter().take_while(move |alias| alias.address == address).filter(|alias| !alias.is_ifunc).map(Alias::name)
+    }
+
+    /// The names of the functions whose code is picked at run time. Those of one resolver are together, the best first.
+    pub fn ifuncs(&self) -> impl Iterator<Item = &Alias> {
+        self.aliases.iter().filter(|alias| alias.is_ifunc)
     }
 
     /// Each function that can be called, with the size of its first piece and its role.

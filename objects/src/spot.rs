@@ -1,6 +1,7 @@
 //! Places in code as people name them, for probes and breakpoints, and the instructions that they stand for.
 
 use std::fmt;
+use std::iter::once;
 use std::str::FromStr;
 
 use pwb_counters::pattern::{Pattern, glob};
@@ -162,11 +163,18 @@ impl Spot {
             let entries = layout.entries().filter(|&(.., role)| role == Role::Body || self.text.contains('@'));
             entries.map(|(function, size, _)| (function.address, size, function.name(object.short_name)))
         };
+        // Each comes once, under the best of its names that fit.
+        let entries_named = |pattern: &Pattern| {
+            let best = |address, name| once(name).chain(layout.aliases_at(address)).find(|name| pattern.matches(name));
+            Vec::from_iter(entries().filter_map(|(address, size, name)| Some((address, size, best(address, name)?))))
+        };
         match &self.what {
             What::Function(pattern) => {
-                let functions = entries().map(|(address, _, name)| site(address, name, SiteKind::Entry));
-                let ifuncs = layout.ifuncs.iter().map(|(name, at)| site(*at, name.clone(), SiteKind::Resolver));
-                functions.chain(ifuncs).filter(|site| pattern.matches(&site.name)).collect()
+                let functions = entries_named(pattern).into_iter().map(|(at, _, name)| site(at, name, SiteKind::Entry));
+                let ifuncs = layout.ifuncs().map(|ifunc| site(ifunc.address, ifunc.name(), SiteKind::Resolver));
+                let mut ifuncs: Vec<_> = ifuncs.filter(|site| pattern.matches(&site.name)).collect();
+                ifuncs.dedup_by_key(|site| site.address);
+                functions.chain(ifuncs).collect()
             }
             What::Offset(base, address) if base == object.short_name => {
                 let entry = entries().find(|(start, ..)| start == address);
@@ -174,8 +182,7 @@ impl Spot {
                 entry.or_else(|| instruction_at(*address)).into_iter().collect()
             }
             What::Offset(base, offset) => {
-                let pattern = Pattern::new(base);
-                let holders = entries().filter(|(_, size, name)| offset < size && pattern.matches(name));
+                let holders = entries_named(&Pattern::new(base)).into_iter().filter(|(_, size, _)| offset < size);
                 holders.filter_map(|(address, ..)| instruction_at(address + offset)).collect()
             }
             What::Address(address) if object.is_program || self.object.is_some() => {

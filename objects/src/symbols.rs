@@ -1,4 +1,4 @@
-//! The code that symbol tables name, with one name chosen for each address.
+//! The code that symbol tables name, with the best name chosen for each address.
 
 use std::ops::Range;
 
@@ -26,6 +26,8 @@ pub struct Symbol<'a> {
     pub range: Range<u64>,
     /// The IFUNC whose resolver this is.
     pub resolves: Option<&'a [u8]>,
+    /// Its other names and those of IFUNCs, the best first, each with whether it is an IFUNC's.
+    pub aliases: Vec<(&'a [u8], bool)>,
     /// For a `.cold` part, the address of its function.
     pub part_of: Option<u64>,
 }
@@ -82,11 +84,13 @@ pub fn read<'a>(image: &Image<'a>, dynamic: &Dynamic<'_, 'a>, debug: Option<&Ima
     let cold_parts = ColdParts::new(&entries);
     let choose = |aliases: &[Entry<'a>]| {
         let best = aliases.iter().min_by_key(|alias| alias.rank())?;
-        let ifuncs = aliases.iter().filter(|alias| alias.kind == abi::STT_GNU_IFUNC);
+        let mut others: Vec<_> = aliases.iter().filter(|alias| alias.name != best.name || alias.is_ifunc()).collect();
+        others.sort_by_key(|alias| alias.rank());
         Some(Symbol {
             name: best.name,
             range: sized(best.address, aliases.iter().map(|alias| alias.size).max()?),
-            resolves: ifuncs.min_by_key(|alias| alias.rank()).map(|alias| alias.name),
+            resolves: others.iter().find(|alias| alias.is_ifunc()).map(|alias| alias.name),
+            aliases: others.iter().map(|alias| (alias.name, alias.is_ifunc())).collect(),
             part_of: cold_parts.owner(best),
         })
     };
@@ -145,12 +149,16 @@ impl<'a> Entry<'a> {
         self.binding == abi::STB_LOCAL
     }
 
+    fn is_ifunc(&self) -> bool {
+        self.kind == abi::STT_GNU_IFUNC
+    }
+
     /// Among aliases, the lowest is the name that a programmer would have written.
     fn rank(&self) -> impl Ord + use<'a> {
         let is_label = !matches!(self.kind, abi::STT_FUNC | abi::STT_GNU_IFUNC);
         (
             !self.name.starts_with(FUNCTION_STUB),
-            self.kind == abi::STT_GNU_IFUNC,
+            self.is_ifunc(),
             (is_label, is_label && self.is_local()),
             self.name.starts_with(b"__GI_") || self.name.ends_with(b".localalias"),
             self.name.iter().take_while(|&&byte| byte == b'_').count(),

@@ -304,6 +304,9 @@ impl Inspector for Driver {
         if self.is_left {
             return Resume::Continue;
         }
+        if reasons.contains(&Reason::Start) {
+            pause.add_breakpoint(Target::Resolvers);
+        }
         let (shared, thread) = (self.session.clone(), pause.thread());
         let is_fault = reasons.iter().any(|reason| matches!(reason, Reason::Fault(_)));
         let (address, is_end) = (pause.address(thread), pause.end().is_some());

@@ -80,7 +80,7 @@ impl Tracker {
                 output::warn(&format!("PWB_TRACK can track {limits} in all; what goes beyond that is left out"));
             }
         } else if range.length > 0 {
-            self.releases.get_or_insert_with(|| ["free", "exit"].map(|function| break_at(view, function)));
+            self.releases.get_or_insert_with(|| ["::free", "::exit"].map(|function| break_at(view, function)));
             self.live.insert(key, self.ranges.len());
             self.bytes += range.length;
             self.ranges.push(range);

@@ -115,6 +115,40 @@ fn a_function_that_glibc_picks_at_run_time_is_followed() {
 }
 
 #[test]
+fn a_function_is_found_once_under_any_of_its_names() {
+    let bench = Bench::new();
+    let source = "#include <strings.h>
+        __attribute__((noipa)) int twice(int n) { return 2 * n; }
+        int twice_too(int) __attribute__((alias(\"twice\"))), twofold(int) __attribute__((alias(\"twice\")));
+        int main(int c, char **v) { return twofold(21) - 42 + !rindex(v[1], 'l'); }";
+    for isa in [Isa::Mips, Isa::X86_64] {
+        let program = bench.compile(isa, &bench.write("names.c", source), &["-fno-builtin"]);
+        let run = bench.run(&probing(&["twofold", "twofold+0x0", "twice*%return", "rindex"]), program, &["hello"]);
+        assert_eq!([values(&run, "twofold"), values(&run, "twice*")], ["21", "42"], "{isa}");
+        assert_eq!(hits(&run, "twofold+0x0"), 1, "{isa}");
+        let letter = "SELECT arg1 FROM probe_events WHERE run_id = ?1 AND probe = 'rindex' ORDER BY hit DESC LIMIT 1";
+        assert_eq!(run.value::<u8>(letter), b'l', "{isa}");
+    }
+}
+
+#[test]
+fn cpp_constructors_and_parameter_packs_have_their_arguments() {
+    let bench = Bench::new();
+    let source = "#define KEPT __attribute__((noinline))
+        struct Root {}; struct Node : virtual Root { KEPT Node(int a, int b); KEPT ~Node(); };
+        volatile int sink; Node::Node(int a, int b) { sink = a + b; } Node::~Node() { sink = 0; }
+        template <class... Rest> KEPT void pack(int first, Rest... rest) { sink = (first + ... + rest); }
+        int main(int c, char **) { Node node(c + 10, c + 11); pack(c, -c, c + 2L); }";
+    for (isa, flag) in [(Isa::X86_64, "-O0"), (Isa::Mips, "-O2")] {
+        let program = bench.compile(isa, &bench.write("node.cpp", source), &[flag, "-static"]);
+        let run = bench.run(&probing(&["Node::Node", "Node::~Node", "::pack"]), program, &[]);
+        let after_this = |probe| values(&run, probe).split(' ').skip(1).collect::<Vec<_>>().join(" ");
+        assert_eq!([after_this("Node::Node*"), after_this("Node::~*")], ["11 12", ""], "{isa}");
+        assert_eq!(values(&run, "*pack*"), "1 -1 3", "{isa}");
+    }
+}
+
+#[test]
 fn a_probe_that_can_never_be_hit_fails_the_run() {
     let bench = Bench::new();
     let program =

@@ -102,6 +102,8 @@ pub(crate) struct Choices {
     watchpoints_made: usize,
     pub(super) waiting: Vec<Waiting>,
     pub(super) resolving: Vec<Resolving>,
+    /// The code that each resolver has been seen to pick.
+    pub(super) picks: FxHashMap<Key, Vec<(ObjectId, u64)>>,
     changes: Changes,
     /// Every object that has been met, the program first.
     objects: Vec<(ObjectId, Rc<MappedFile>)>,
@@ -138,7 +140,7 @@ impl Choices {
     pub(super) fn add_breakpoint(&mut self, owner: usize, target: Target, catalog: &mut Catalog) -> BreakpointId {
         let id = BreakpointId(self.breakpoints.len());
         let key = match target {
-            Target::Place(_) => None,
+            Target::Place(_) | Target::Resolvers => None,
             Target::Address(address) | Target::ReturnTo(address) => Some(Key::Address(address)),
             Target::CallBefore(address) => Some(Key::CallBefore(address)),
             Target::AnyEntry => Some(Key::AnyEntry),
@@ -170,23 +172,36 @@ impl Choices {
     }
 
     fn resolve(&mut self, id: BreakpointId, nth: usize, catalog: &mut Catalog) {
-        let (Target::Place(spot), (object, file)) = (&self.breakpoints[id.0].target, &self.objects[nth]) else {
-            return;
+        let (object, file) = &self.objects[nth];
+        let sites = match &self.breakpoints[id.0].target {
+            Target::Place(spot) => catalog.sites(spot, *object, nth == 0, || file.contents().unwrap_or_default()),
+            Target::Resolvers => catalog.resolvers(*object),
+            _ => return,
         };
-        for site in catalog.sites(spot, *object, nth == 0, || file.contents().unwrap_or_default()) {
+        for site in sites {
             if matches!(&site.kind, SiteKind::Marker(marker) if marker.semaphore.is_some()) {
                 self.armed.clear();
             }
+            self.add_picks(id, &site);
             self.add_site(id, site);
         }
     }
 
-    /// Does nothing if the breakpoint has been removed, or has that site.
-    pub(super) fn add_site(&mut self, id: BreakpointId, site: Site) {
+    /// If a place has a site at a resolver, gives it one at all that this has picked.
+    pub(super) fn add_picks(&mut self, id: BreakpointId, resolver: &Site) {
+        let is_wanted =
+            resolver.kind == SiteKind::Resolver && matches!(self.breakpoints[id.0].target, Target::Place(_));
+        let picks = self.picks.get(&Key::Linked(resolver.object, resolver.address)).filter(|_| is_wanted);
+        for (object, address) in picks.cloned().unwrap_or_default() {
+            self.add_site(id, Site { object, address, name: resolver.name.clone(), kind: SiteKind::Entry });
+        }
+    }
+
+    /// Does nothing if the breakpoint has that site.
+    fn add_site(&mut self, id: BreakpointId, site: Site) {
         let (key, site) = (Key::Linked(site.object, site.address), Rc::new(site));
         let listener = (id, Some(site.clone()));
-        let is_known = self.index.get(&key).is_some_and(|listeners| listeners.contains(&listener));
-        if matches!(self.breakpoints[id.0].target, Target::Place(_)) && !is_known {
+        if !self.index.get(&key).is_some_and(|listeners| listeners.contains(&listener)) {
             self.breakpoints[id.0].sites.push(site);
             self.enter(key, id, listener.1);
         }

@@ -1,10 +1,14 @@
 //! Breakpoints on functions such as glibc's `strlen`, whose code a resolver picks while the program runs.
 //!
 //! Such a breakpoint starts out on the resolver. When that returns, it gains a site at the address that was picked.
+//! One that is added later gets the picks that [`Target::Resolvers`] has noted.
+
+use std::rc::Rc;
 
 use pwb_counters::ThreadId;
 use pwb_objects::{Convention, Site, SiteKind};
 
+use super::choices::Key;
 use super::{BreakpointId, Pause, Reason, Target};
 use crate::Register;
 
@@ -14,7 +18,7 @@ pub(super) struct Resolving {
     sentry: BreakpointId,
     thread: ThreadId,
     breakpoint: BreakpointId,
-    name: String,
+    resolver: Rc<Site>,
 }
 
 impl Pause<'_> {
@@ -25,18 +29,21 @@ impl Pause<'_> {
             let is_resolver = site.kind == SiteKind::Resolver;
             if let Some((address, _)) = is_resolver.then(|| self.return_point()).flatten() {
                 let sentry = self.add_breakpoint(Target::ReturnTo(address));
-                self.choices().resolving.push(Resolving { sentry, thread, breakpoint: *id, name: site.name.clone() });
+                self.choices().resolving.push(Resolving { sentry, thread, breakpoint: *id, resolver: site.clone() });
             }
             return is_resolver;
         }
         let Some(index) = self.choices().resolving.iter().position(|it| it.sentry == *id) else { return false };
         if self.choices().resolving[index].thread == thread {
-            let Resolving { sentry, breakpoint, name, .. } = self.choices().resolving.swap_remove(index);
+            let Resolving { sentry, breakpoint, resolver, .. } = self.choices().resolving.swap_remove(index);
             self.remove_breakpoint(sentry);
             let picked = self.register(thread, Register::General(Convention::of(self.isa()).result[0]));
             if let Some(code) = self.frame_at(thread, picked) {
-                let site = Site { object: code.object, address: code.address, name, kind: SiteKind::Entry };
-                self.choices().add_site(breakpoint, site);
+                let picks = self.choices().picks.entry(Key::Linked(resolver.object, resolver.address)).or_default();
+                if !picks.contains(&(code.object, code.address)) {
+                    picks.push((code.object, code.address));
+                }
+                self.choices().add_picks(breakpoint, &resolver);
             }
         }
         true

@@ -80,6 +80,8 @@ pub enum Target {
     CallBefore(u64),
     /// The entry of every function but stubs.
     AnyEntry,
+    /// No pause, but a note of what each resolver picks from now on. A [`Target::Place`] that is added later needs it.
+    Resolvers,
 }
 
 /// Names a breakpoint. Ids count up from 0 and are not reused.

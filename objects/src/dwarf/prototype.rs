@@ -12,6 +12,9 @@ type Entry<'u, 'd> = (&'u Unit<'d>, DebuggingInformationEntry<Reader<'d>>);
 /// Real chains of references are far shorter. A damaged one may be a circle.
 const MOST_LINKS: usize = 32;
 
+/// GCC declares these for a constructor or destructor, but only some of its variants take them.
+const OPTIONAL: [&str; 2] = ["__in_chrg", "__vtt_parm"];
+
 impl DebugInfo {
     /// The prototype of the function that starts at an address, unless it was written in assembly.
     pub fn prototype(&self, address: u64) -> Option<Prototype> {
@@ -52,8 +55,11 @@ impl<'u, 'd> PrototypeReader<'u, 'd> {
 
     fn parameters_of(&self, (unit, function): &Entry<'u, 'd>) -> Option<Vec<Entry<'u, 'd>>> {
         let kinds = [gimli::DW_TAG_formal_parameter, gimli::DW_TAG_unspecified_parameters];
-        let parameters = children(unit, function)?.into_iter().filter(|child| kinds.contains(&child.tag()));
-        Some(parameters.map(|child| (*unit, child)).collect())
+        let unpacked = children(unit, function)?.into_iter().flat_map(|child| match child.tag() {
+            gimli::DW_TAG_GNU_formal_parameter_pack => children(unit, &child).unwrap_or_default(),
+            _ => vec![child],
+        });
+        Some(unpacked.filter(|child| kinds.contains(&child.tag())).map(|child| (*unit, child)).collect())
     }
 
     fn read(&self, function: &Entry<'u, 'd>) -> Option<Prototype> {
@@ -62,12 +68,19 @@ impl<'u, 'd> PrototypeReader<'u, 'd> {
         let own = self.parameters_of(function)?;
         let mut declared = origin.as_ref().map_or(Some(own.clone()), |origin| self.parameters_of(origin))?;
         let is_variadic = declared.pop_if(|last| last.1.tag() == gimli::DW_TAG_unspecified_parameters).is_some();
-        let parameter = |declared: &Entry<'u, 'd>| {
-            let stands_for = |own: &&Entry<'u, 'd>| {
+        let own_of = |declared: &Entry<'u, 'd>| {
+            own.iter().find(|own| {
                 let origin = self.follow(own, gimli::DW_AT_abstract_origin);
                 origin.as_ref().unwrap_or(own).1.offset() == declared.1.offset()
-            };
-            let place = own.iter().find(stands_for).and_then(|own| self.place(own));
+            })
+        };
+        declared.retain(|declared| {
+            let name = declared.1.attr_value(gimli::DW_AT_name).and_then(|name| declared.0.string(name));
+            let is_passed = || own_of(declared).is_some_and(|own| !own.1.has_attr(gimli::DW_AT_const_value));
+            !name.is_some_and(|name| OPTIONAL.contains(&&*name)) || is_passed()
+        });
+        let parameter = |declared: &Entry<'u, 'd>| {
+            let place = own_of(declared).and_then(|own| self.place(own));
             Parameter { class: self.class_of(declared).unwrap_or(Class::Other), place }
         };
         let definition = origin.as_ref().unwrap_or(function);

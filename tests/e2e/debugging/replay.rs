@@ -116,3 +116,16 @@ fn a_stored_state_is_replayed_unless_something_has_changed() {
     let run = debug(&bench, &[&STDIN[..], &["--env", "A=1"]].concat(), "sum.c", &[], "goto 1:1");
     assert_has(&run.stderr, &["the replay goes another way"]);
 }
+
+#[test]
+fn a_breakpoint_finds_the_code_that_glibc_has_already_picked() {
+    let bench = Bench::new();
+    let source =
+        "#include <string.h>\nint main(int c, char **v) { return !memchr(v[1], 'e', 5) + !memchr(v[1], 'o', 5); }";
+    for linking in ["-Wl,-z,now", "-static"] {
+        let program = bench.compile(Isa::X86_64, &bench.write("find.c", source), &[linking, "-fno-builtin"]);
+        let script = "break main\ncontinue\nbreak memchr\ncontinue\np $rsi\ncontinue\nback 2\ncontinue\np $rsi + 1";
+        let run = debug(&bench, &[], program, &["hello"], script);
+        assert_has(&run.stdout, &["state 3: breakpoint 2", "$rsi = 101 ", "state 5: breakpoint 2", "$rsi + 1 = 102 "]);
+    }
+}

@@ -64,3 +64,15 @@ fn a_state_that_comes_again_has_the_same_hash() {
         &[&format!("hash {}, seen before in state 0\n  flags.sign: 6 -> -3", hashes[3]), "00 01 00 00"],
     );
 }
+
+#[test]
+fn an_alias_is_a_variable_and_a_method_called_free_frees_nothing() {
+    let bench = Bench::new();
+    let source = r#"#include "pwb.h"
+        int count = 7; extern int tally __attribute__((alias("count")));
+        struct Pool { int used = 5; __attribute__((noipa)) void free() { used--; } };
+        int main() { Pool *pool = new Pool; PWB_TRACK(pool, sizeof *pool); pool->free(); pool->free(); }"#;
+    let program = bench.compile(Isa::X86_64, &bench.write("pool.cpp", source), &["-static"]);
+    let run = debug(&bench, &[], program, &[], "p tally\nbreak Pool::free\ncontinue\ncontinue");
+    assert_has(&run.stdout, &["tally = 7\n", "range 1 +0: 0x5 -> 0x4"]);
+}
