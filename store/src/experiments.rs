@@ -112,6 +112,12 @@ impl Database {
         })
     }
 
+    /// When the plan was made that has this run at present, whether new or reused.
+    pub fn planned_at(&self, run: RunId) -> Result<Option<i64>, Error> {
+        let sql = "SELECT planned FROM raw_points JOIN raw_experiments ON name = experiment WHERE run = ?";
+        Ok(self.rows(sql, [run.0], |row| row.get(0))?.pop())
+    }
+
     /// The runs of an experiment that may be reused if their dependencies still hold, by key and newest first.
     pub fn reusable_runs(&self, experiment: &str) -> Result<HashMap<String, Vec<RunId>>, Error> {
         let sql = "

@@ -24,6 +24,8 @@ pub struct Side {
     pub counts: Vec<u64>,
     /// What it was made with.
     pub surroundings: Surroundings,
+    /// When a batch last found it to be up to date.
+    planned: Option<i64>,
 }
 
 impl Side {
@@ -34,6 +36,7 @@ impl Side {
             database: db.path().to_owned(),
             counts: totals.iter().map(|total| total.count).collect(),
             surroundings: db.surroundings(id)?,
+            planned: db.planned_at(id)?,
             totals,
         })
     }
@@ -164,7 +167,10 @@ impl Comparison {
                 .extend(of_method.map(|it| format!("The runs were not counted alike: they differ in {}.", it.what)));
         }
         // Not by path, id or name: a database may have been copied or merged, and a batch renames the runs that it reuses.
-        if base.started == new.started && base.wall_seconds == new.wall_seconds && self.base.counts == self.new.counts {
+        let is_one_run =
+            base.started == new.started && base.wall_seconds == new.wall_seconds && self.base.counts == self.new.counts;
+        // A batch that has reused the run since it was copied has shown that nothing changed.
+        if is_one_run && self.new.planned <= self.base.planned {
             cautions.push("The base and the new run are the same run: a name means the newest run that has it.".into());
         }
         cautions

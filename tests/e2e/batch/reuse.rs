@@ -162,3 +162,17 @@ fn a_task_for_another_model_version_is_refused() {
     bench.write("tasks/1.task", task.replace("\"model_version\":", "\"model_version\":9"));
     assert!(pwb(&bench, &["batch", "--task", "tasks/1.task"]).stderr.contains("is for another version of pwb"));
 }
+
+#[test]
+fn a_run_that_is_reused_passes_a_gate_against_its_older_copy() {
+    let bench = Bench::new();
+    program(&bench, "steps");
+    bench.write("sweep.toml", "program = 'steps'");
+    batch(&bench, &[]);
+    assert_eq!(pwb(&bench, &["merge", "--db=base.db", "pwb.db"]).status, Some(0));
+    let gate = |base, new| pwb(&bench, &["diff", base, new, "--limit=step:Ir=0"]).status;
+    assert_eq!(gate("base.db:sweep", "sweep"), Some(3));
+    assert_eq!(batch(&bench, &[]), "sweep: 1 run (1 reused)");
+    assert_eq!(gate("base.db:sweep", "sweep"), Some(0));
+    assert_eq!([gate("sweep", "sweep"), gate("sweep", "base.db:sweep")], [Some(3); 2]);
+}
