@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pwb_counters::simple::{BRANCHES, CACHES};
+
 use super::comparison::Side;
 use super::names::stem;
 use crate::remarks::is_library;
@@ -13,6 +15,8 @@ const HASH_DIGITS: usize = 8;
 const MODEL_VERSION: &str = "model version";
 /// What decides which code is counted, and by which rules.
 const METHOD: [&str; 5] = ["toggle-collect", "zero-before", "collect-atstart", "instr-atstart", MODEL_VERSION];
+/// The settings that turn a model off, and its cycles with it. Only some cores have them.
+const MODELS: [&str; 2] = [CACHES, BRANCHES];
 
 /// One thing that differs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,7 +32,8 @@ pub struct Difference {
 impl Difference {
     /// Whether it is one of how the runs were measured, rather than of what ran.
     pub(super) fn is_of_method(&self) -> bool {
-        METHOD.contains(&self.what.as_str())
+        let what = self.what.as_str();
+        METHOD.contains(&what) || (MODELS.contains(&what) && self.base.is_some() && self.new.is_some())
     }
 }
 

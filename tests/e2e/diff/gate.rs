@@ -4,7 +4,7 @@ use std::fs;
 
 use pwb_counters::InlineId;
 use pwb_counters::profile::Inline;
-use pwb_store::Status;
+use pwb_store::{Param, Status};
 
 use super::*;
 
@@ -136,4 +136,16 @@ fn a_failure_outlasts_a_closed_pipe() {
     drop(reader);
     let bench = bench_with(&["f 1"], &["f 2"]);
     assert_eq!(bench.pwb(["diff", "1", "2", "--limit=Ir=0"]).stdout(writer).status().unwrap().code(), Some(3));
+}
+
+#[test]
+fn a_model_that_was_turned_off_saves_no_cycles() {
+    for key in ["cache.simulate", "branch.simulate"] {
+        let run = |name, word: Option<&str>| {
+            let params = word.iter().map(|word| (key.into(), Param::parse(word))).collect();
+            (NewRun { params, ..new_run(name) }, profile(&[]))
+        };
+        fails(&bench_of([run("base", Some("yes")), run("new", Some("no"))]), "cycles=2%", "not counted alike");
+        passes(&bench_of([run("base", Some("yes")), run("new", None)]), "cycles=2%");
+    }
 }
