@@ -10,6 +10,7 @@ use pwb_store::InlinedCost;
 use super::comparison::{Change, Comparison, Measure};
 use super::limit::{Allowance, Limit};
 use super::matching::{Costs, Pair, UNNAMED};
+use super::names::stem;
 use crate::number::grouped;
 use crate::remarks::is_library;
 use crate::subject::file_name;
@@ -69,12 +70,16 @@ impl Gate<'_> {
         let Some(name) = &limit.function else { return vec![check(None, self.comparison.total(measure), None)] };
 
         let pattern = Pattern::new(name);
+        // The C library has static functions of ordinary names, which come and go with what the program asks of it.
+        let is_own = |pair: &Pair| pair.name == *name && pair.file.is_some() && !is_in_c_library(pair);
+        let has_own = self.comparison.functions.iter().any(is_own);
+        let is_meant = |pair: &&Pair| !(has_own && is_in_c_library(pair));
         let is_named = |pair: &&Pair| {
             let members = pair.base.iter().chain(&pair.new).flat_map(|costs| &costs.members);
             members.map(|member| &member.name).chain([&pair.name]).any(|name| pattern.matches(name))
         };
         let checks =
-            self.comparison.functions.iter().filter(is_named).map(|pair| {
+            self.comparison.functions.iter().filter(is_named).filter(is_meant).map(|pair| {
                 check(Some((pair.name.clone(), pair.note.clone())), pair.inclusive(measure), self.doubt(pair))
             });
         let checks: Vec<Check> = checks.collect();
@@ -90,8 +95,9 @@ impl Gate<'_> {
         // Debug information may give a copy its bare name, which many functions can share.
         let is_copy =
             |copy: &InlinedCost| copy.name == *name || (has_fewer_calls && Pattern::new(&copy.name).matches(name));
-        let copy = self.inlined.iter().find(|copy| !members.contains(&copy.function) && is_copy(copy));
-        if let Some(host) = copy.and_then(|copy| self.name_of(copy.function)) {
+        let copies = self.inlined.iter().filter(|copy| !members.contains(&copy.function) && is_copy(copy));
+        let mut hosts = copies.filter_map(|copy| self.pair_of(copy.function));
+        if let Some(Pair { name: host, .. }) = hosts.find(|host| is_in_c_library(pair) || !is_in_c_library(host)) {
             return Some(format!("the new run has it inlined into {host}; prevent that, or limit that function"));
         }
         let (base, new) = match (&pair.base, &pair.new) {
@@ -117,19 +123,24 @@ impl Gate<'_> {
         }
     }
 
-    fn name_of(&self, id: FunctionId) -> Option<&str> {
+    fn pair_of(&self, id: FunctionId) -> Option<&Pair> {
         let holds = |pair: &&Pair| pair.new.iter().flat_map(|costs| &costs.members).any(|it| it.id == id);
-        self.comparison.functions.iter().find(holds).map(|pair| pair.name.as_str())
+        self.comparison.functions.iter().find(holds)
     }
 
     /// What to say of a name that neither run has.
     fn unknown(&self, pattern: &Pattern) -> String {
         let names = self.comparison.functions.iter().map(|pair| pair.name.as_str());
         let copies = self.inlined.iter().filter(|copy| pattern.matches(&copy.name));
-        let copies = copies.filter_map(|copy| Some((copy.name.as_str(), self.name_of(copy.function)?)));
+        let copies = copies.filter_map(|copy| Some((copy.name.as_str(), self.pair_of(copy.function)?.name.as_str())));
         let advice = pattern.advice(names, copies).unwrap_or_else(|| LOST.into());
         format!("neither run has such a function; {advice}")
     }
+}
+
+/// Such a function was compiled without sight of the user's code.
+fn is_in_c_library(pair: &Pair) -> bool {
+    is_library(file_name(&pair.object)) && ["libc", "libm", "ld"].contains(&stem(&pair.object))
 }
 
 /// Whether functions were taken as one only for want of their source files.

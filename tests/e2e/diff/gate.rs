@@ -149,3 +149,14 @@ fn a_model_that_was_turned_off_saves_no_cycles() {
         passes(&bench_of([run("base", Some("yes")), run("new", None)]), "cycles=2%");
     }
 }
+
+#[test]
+fn a_namesake_in_the_c_library_is_not_the_programs_function() {
+    let mut new = profile(&["read_int 10", "printf@lib 5 > read_int@lib 9", "scanf@lib 7"]);
+    new.code.inlines.push(Inline { name: "read_int".into(), parent: None, call: None });
+    new.code.instructions.last_mut().unwrap().inline = Some(InlineId(0));
+    let bench = bench_of([(new_run("base"), profile(&["read_int 10", "printf@lib 5"])), (new_run("new"), new)]);
+    passes(&bench, "read_int:Ir=0");
+    fails(&bench, "read_*:Ir=0", "1 of 2 limits");
+    fails(&bench, "printf:Ir=0", "EXCEEDED");
+}
