@@ -135,8 +135,9 @@ impl Lines {
             }
             DeValue::Float(it) => {
                 let number = it.as_str().parse::<f64>().map_err(|error| Mistake::new(line, error))?;
-                // So that 1e6 is also a whole number to an option or to atoi.
-                Content::Word(number.to_string())
+                // 1e6 is also a whole number to an option or to atoi, but 2.0 must not become an integer to a compiler.
+                let keeps_point = number.fract() == 0.0 && !it.as_str().contains(['e', 'E']);
+                Content::Word(if keeps_point { format!("{number:.1}") } else { number.to_string() })
             }
             DeValue::Boolean(it) => Content::Word(it.to_string()),
             DeValue::Datetime(it) => Content::Word(it.to_string()),

@@ -220,3 +220,16 @@ fn the_store_lists_experiments_with_their_values() {
     let values: Vec<_> = experiment.runs.iter().flat_map(|run| run.values.clone()).collect();
     assert_eq!(values, [Integer(2), Real(0.5), Text("007".into())]);
 }
+
+#[test]
+fn a_real_number_keeps_its_point() {
+    let bench = Bench::new();
+    bench.write("half.c", r#"int main(void) { __builtin_printf("%g", (double)(1 / SCALE)); }"#);
+    bench.write(
+        "sweep.toml",
+        "program = 'half.c'\ncflags = '-DSCALE={scale}'\nargs = [1e3, 0.50]\nmatrix.scale = [2.0]",
+    );
+    batch(&bench, &[]);
+    assert_eq!(pwb(&bench, &["output", "sweep/2.0"]).stdout, "0.5");
+    assert_eq!(sql(&bench, "SELECT typeof(scale), args FROM sweep JOIN runs ON id = run_id"), ["real|1000 0.5"]);
+}
