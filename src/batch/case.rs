@@ -1,6 +1,6 @@
 //! Turns one combination into the command line of a `pwb run`, and checks it as that command would.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -48,7 +48,8 @@ impl Case {
 
 /// Every run of an experiment. Paths are relative to the working folder.
 pub fn cases(experiment: &Experiment) -> Result<Vec<Case>, Mistake> {
-    let mut checker = Checker { parser: PARSER.clone(), programs: HashMap::new(), missing: Vec::new() };
+    let mut checker =
+        Checker { parser: PARSER.clone(), programs: HashMap::new(), chips: HashSet::new(), missing: Vec::new() };
     let cases = experiment.matrix.combinations().enumerate().map(|(index, combination)| {
         let choices = experiment.matrix.choices(&combination);
         let labels = choices.iter().map(|choice| &*choice.label);
@@ -151,6 +152,16 @@ impl Line {
         Mistake::new(culprit.map_or(otherwise, |it| it.line), message.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
+    /// Finds the line of a setting of the part that a message names, or else of anything that shapes the chip.
+    fn blame_chip(&self, message: &str, otherwise: usize) -> Mistake {
+        let is_named = |it: &&Setting| {
+            it.value.iter().filter_map(|value| value.split(['.', '=']).next()).any(|part| message.contains(part))
+        };
+        let others = ["I1", "D1", "LL", "set", "arch"].into_iter().flat_map(|long| self.uses(long));
+        let culprit = self.uses("set").filter(is_named).chain(others).next();
+        Mistake::new(culprit.map_or(otherwise, |it| it.line), message)
+    }
+
     /// The chip, unless it depends on a program that cannot be read.
     fn chip(&self, options: &ChipOptions, isa: Option<Isa>) -> Result<Option<Chip>, Mistake> {
         let default = chip::cores().find(|core| isa.is_some_and(|isa| core.isas.contains(&isa)));
@@ -170,6 +181,8 @@ struct Checker {
     parser: clap::Command,
     /// The instruction set of each program that has been looked at.
     programs: HashMap<PathBuf, Option<Isa>>,
+    /// The hashes of the chips that could be built.
+    chips: HashSet<blake3::Hash>,
     /// One for each case that lacks a file.
     missing: Vec<Mistake>,
 }
@@ -196,11 +209,17 @@ impl Checker {
             .extend(lacking.map(|(path, line)| Mistake::new(line, format!("there is no file {}", path.display()))));
 
         let isa = if recipe.is_some() { chip::cores().next().map(|core| core.isas[0]) } else { self.isa_of(&path) };
-        let chip = line.chip(&job.chip, isa)?;
+        let mut chip = line.chip(&job.chip, isa)?;
+        let at_chip = |error| line.blame_chip(&format!("{}: {error:#}", point.name), program.line);
+        chip.iter_mut().try_for_each(|chip| job.callgrind.apply(&mut chip.settings, &mut |_| {})).map_err(at_chip)?;
         let settings = chip.as_ref().map(|chip| {
             let values: Vec<_> = chip.settings.iter().map(|setting| (setting.key, setting.to_string())).collect();
             (&chip.name, chip.core.name, values)
         });
+        // Settings that are each valid may not fit together.
+        if let Some(chip) = chip.as_ref().filter(|_| self.chips.insert(super::hash(&settings))) {
+            chip.build(chip.core.isas[0]).map_err(at_chip)?;
+        }
         let mut options: Vec<_> =
             line.options.iter().filter(|it| !NOT_IN_KEY.contains(&it.long) && !is_default(it)).collect();
         options.sort_by_key(|option| option.long);

@@ -41,6 +41,7 @@ impl Variable {
     fn read(entry: &Entry) -> Result<Self, Mistake> {
         let (name, line, values) = (&entry.key, entry.line, entry.value.items());
         require!(!name.eq_ignore_ascii_case("run_id"), line, "the experiment's view needs the name run_id for itself");
+        require!(name.split('.').next() != Some("exclude"), line, "exclude belongs above [matrix]");
         require!(!values.is_empty(), line, "{name} has no values, so there would be no runs");
         let mut variable = Self { name: name.clone(), line, target: Target::of(name), choices: Vec::new() };
         let mut seen = HashSet::new();
