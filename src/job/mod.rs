@@ -153,6 +153,9 @@ impl Job {
             self.symbols.iter().for_each(|choice| observations.note(Aspect::Listing, choice));
             let files = symbol_files.iter().chain(built.is_none().then_some(&program));
             files.for_each(|file| observations.note(Aspect::Content, file));
+            // A chip's file may have been edited since the run was planned.
+            let chip_file = self.chip.arch.iter().filter(|name| chip::find_core(name).is_err());
+            chip_file.for_each(|file| observations.note(Aspect::Content, file.as_ref()));
         }
         let (isa, is_bare_metal) = (elf.isa, Board::suits(&elf));
         let (mut chip, collection) = (self.chip.chip_for(&program, isa)?, self.callgrind.collection()?);

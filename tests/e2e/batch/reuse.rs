@@ -176,3 +176,18 @@ fn a_run_that_is_reused_passes_a_gate_against_its_older_copy() {
     assert_eq!(gate("base.db:sweep", "sweep"), Some(0));
     assert_eq!([gate("sweep", "sweep"), gate("sweep", "base.db:sweep")], [Some(3); 2]);
 }
+
+#[test]
+fn a_run_on_a_chip_that_was_edited_while_it_waited_is_not_taken_for_the_planned_one() {
+    let bench = Bench::new();
+    program(&bench, "steps");
+    let chip = |ways: u32| bench.write("chip.toml", format!("core = 'mips24k'\ndcache.ways = {ways}"));
+    bench.write("sweep.toml", "program = 'steps'\narch = 'chip.toml'");
+    chip(2);
+    batch(&bench, &["--plan", "tasks"]);
+    chip(1);
+    assert_eq!(pwb(&bench, &["batch", "--task", "tasks/1.task"]).status, Some(0));
+    chip(2);
+    assert_repeats(&bench, "1 steps ");
+    assert_eq!(sql(&bench, "SELECT value FROM sweep JOIN run_params USING (run_id) WHERE key = 'dcache.ways'"), ["2"]);
+}
