@@ -208,20 +208,11 @@ fn tcs_keep_their_counts_and_their_threads_stays() {
     check(&path, "SELECT truncated, intervals_truncated FROM runs", &["0|1"]);
 }
 
-/// The views that users query by run.
-fn views(path: &Path) -> Vec<String> {
-    let views = sqlite3(
-        path,
-        "SELECT name FROM sqlite_master WHERE type = 'view' AND name NOT GLOB 'raw_*' AND name != 'runs'",
-    );
-    assert!(views.len() >= 20, "{views:?}");
-    views
-}
-
 #[test]
 fn no_view_reads_other_runs_when_one_is_picked() {
     let (_folder, path) = holding(&demo());
-    for view in views(&path) {
+    // The tests of their meanings hold this list to the schema and the manual.
+    for view in Database::views(&path).unwrap().into_iter().map(|view| view.name).filter(|name| name != "runs") {
         for query in [
             format!("SELECT * FROM {view} WHERE run_id = 1"),
             format!("SELECT * FROM {view} WHERE run_id = (SELECT max(id) FROM runs)"),

@@ -233,3 +233,21 @@ fn a_real_number_keeps_its_point() {
     assert_eq!(pwb(&bench, &["output", "sweep/2.0"]).stdout, "0.5");
     assert_eq!(sql(&bench, "SELECT typeof(scale), args FROM sweep JOIN runs ON id = run_id"), ["real|1000 0.5"]);
 }
+
+#[test]
+fn probes_are_part_of_a_run_and_their_hits_go_with_it() {
+    let bench = Bench::new();
+    program(&bench, "steps");
+    bench.write("sweep.toml", "program = 'steps'\nargs = 3\nmatrix.probe = ['', 'step', ['step', 'main']]");
+    assert_eq!(batch(&bench, &[]), "sweep: 3 runs (3 new)");
+    assert_eq!(batch(&bench, &[]), "sweep: 3 runs (3 reused)");
+    assert_eq!(pwb(&bench, &["merge", "--db=all.db", "pwb.db"]).status, Some(0));
+    // step gets 0, 1 and 2, and main an argc of 2.
+    let hits =
+        "SELECT s.probe, count(*), sum(arg0) FROM sweep s JOIN probe_events USING (run_id) GROUP BY 1 ORDER BY 1";
+    assert_eq!(query(&bench, "all.db", hits), ["step|3|3", "step main|4|5"]);
+
+    bench.write("sweep.toml", "program = 'steps'\nargs = 3\nprobe = 'stop'");
+    let said = pwb(&bench, &["batch", "sweep.toml"]);
+    assert!(said.status == Some(1) && said.stderr.contains("stop"), "{}", said.stderr);
+}
