@@ -35,6 +35,7 @@ pub use cutoff::{Cutoff, Threshold};
 pub use filter::Filter;
 pub use flat::Order;
 pub use list::list;
+pub use number::counted;
 pub use query::query_results;
 pub use report::{Options, View, report};
 pub use schema::schema;

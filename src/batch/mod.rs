@@ -26,7 +26,7 @@ use std::{env, fs};
 
 use anyhow::{Context, anyhow, ensure};
 use pwb_counters::MODEL_VERSION;
-use pwb_report::Table;
+use pwb_report::{Table, counted};
 use pwb_store::{Database, Plan};
 use tempfile::TempDir;
 
@@ -34,7 +34,6 @@ use self::case::Case;
 use self::document::Mistake;
 use self::file::Experiment;
 pub use self::pool::{Interrupted, Pool};
-pub use self::summary::plural;
 use self::task::{Setup, Task};
 pub use self::worker::work;
 use self::workspace::Workspace;
@@ -138,15 +137,15 @@ impl Batch {
                 if to_run > 0 {
                     let id = slurm::submit(&task, &folder, &self.experiment.slurm, tasks, at_once);
                     let id = id.inspect_err(|_| _ = fs::remove_dir_all(&folder))?;
-                    tell(pool, &format!("submitted {} as Slurm job {id}", plural(to_run, "run")));
+                    tell(pool, &format!("submitted {} as Slurm job {id}", counted(to_run, "run")));
                 }
                 slurm::collect(&folder, &mut db, pool)?;
             }
             Destination::Folder { ref path, tasks } => {
-                let (tasks, path) = (plural(task.write_shares(&folder, tasks)?, "task"), path.display());
+                let (tasks, path) = (counted(task.write_shares(&folder, tasks)?, "task"), path.display());
                 tell(
                     pool,
-                    &format!("{name}: {} in {tasks} in {path}, and {} reused", plural(to_run, "run"), size - to_run),
+                    &format!("{name}: {} in {tasks} in {path}, and {} reused", counted(to_run, "run"), size - to_run),
                 );
                 return Ok(ExitCode::SUCCESS);
             }

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use pwb_report::{Cell, Table, printable};
+use pwb_report::{Cell, Table, counted, printable};
 use pwb_store::{Database, Param, Plan, Point, RunId, identifier, shell_words};
 
 use super::worker::succeeded;
@@ -50,7 +50,7 @@ pub fn conclude(db: &Database, plan: &Plan, size: usize, reused: usize, is_quiet
         let counts = counts.into_iter().filter(|&(count, _)| count > 0).map(|(count, what)| format!("{count} {what}"));
         let counts = counts.collect::<Vec<_>>().join(", ");
         let failed = if failures > 0 { format!("; {failures} failed") } else { String::new() };
-        output::inform(&format!("{}: {} ({counts}){failed}\n", printable(&plan.experiment), plural(size, "run")));
+        output::inform(&format!("{}: {} ({counts}){failed}\n", printable(&plan.experiment), counted(size, "run")));
     }
     if !is_quiet {
         let query = format!("SELECT * FROM {}", identifier(&plan.experiment));
@@ -61,8 +61,4 @@ pub fn conclude(db: &Database, plan: &Plan, size: usize, reused: usize, is_quiet
         output::inform(&format!("See them with: {}\n", printable(&format!("{} {query}", shell_words(words)))));
     }
     Ok(if is_success { ExitCode::SUCCESS } else { RUN_FAILED.into() })
-}
-
-pub fn plural(count: usize, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use pwb_report::{Format, Table, printable};
+use pwb_report::{Format, Table, counted, printable};
 
-use crate::batch::plural;
 use crate::destination::create_new;
 use crate::job::read_regular;
 use crate::labs::{LABS, Lab};
@@ -67,7 +66,7 @@ fn write(lab: &Lab, folder: &Path) -> anyhow::Result<ExitCode> {
             output::warn(&format!("kept your {}; to get the lab's own, move it away and repeat this", path.display()));
         }
     }
-    let (files, sheet) = (plural(written, "file"), folder.join(lab.sheet_name()));
+    let (files, sheet) = (counted(written, "file"), folder.join(lab.sheet_name()));
     let done = format!("Lab {}, {}: wrote {files}. Next: read {}", lab.number, lab.title(), sheet.display());
     output::print(&format!("{}\n", printable(&done)))
 }

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use pwb_report::counted;
 use pwb_store::Database;
 
-use crate::batch::plural;
 use crate::output;
 
 const EXAMPLES: &str = "\
@@ -38,7 +38,7 @@ impl Merge {
         }
         if !self.quiet {
             let rest = if present > 0 { format!(", which had the other {present}") } else { String::new() };
-            output::warn(&format!("added {} to {}{rest}", plural(added, "run"), path.display()));
+            output::warn(&format!("added {} to {}{rest}", counted(added, "run"), path.display()));
         }
         Ok(ExitCode::SUCCESS)
     }
