@@ -212,15 +212,16 @@ SELECT run_id, id AS probe_id, name || CASE WHEN kind IN ('return', 'end') THEN 
     kind, hits, kept
 FROM raw_probes;
 
+-- Each + keeps the hits as the outer loop, and so in order. CROSS JOIN would also keep them outside a query's own tables.
 CREATE VIEW probe_events AS
 SELECT h.run_id, h.id AS hit, h.probe_id, p.probe, p.kind, h.pid, h.tid, h.instructions, h.cycles,
     h.thread_instructions, h.thread_cycles, h.arg0, h.arg1, h.arg2, h.arg3, h.arg4, h.arg5
-FROM raw_hits h CROSS JOIN probes p ON (p.run_id, p.probe_id) = (h.run_id, h.probe_id);
+FROM raw_hits h JOIN probes p ON (p.run_id, p.probe_id) = (+h.run_id, +h.probe_id);
 
 CREATE VIEW probe_spans AS
 SELECT h.run_id, h.id AS hit, h.probe_id, p.name, h.pid, h.tid, h.cycles - h.span_elapsed AS start_cycle,
     h.cycles AS end_cycle, h.span_instructions AS instructions, h.span_cycles AS cycles
-FROM raw_hits h CROSS JOIN raw_probes p ON (p.run_id, p.id) = (h.run_id, h.probe_id)
+FROM raw_hits h JOIN raw_probes p ON (p.run_id, p.id) = (+h.run_id, +h.probe_id)
 WHERE h.span_instructions IS NOT NULL;
 
 CREATE VIEW monitors AS
