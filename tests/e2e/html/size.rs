@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use super::{number, open_page, visit_every_view};
+use super::browser::Browser;
+use super::{number, open_page, visit_every_view, write_page};
 use crate::support::{Bench, Isa};
 
 #[test]
@@ -62,4 +63,29 @@ fn a_deep_tree_scrolls_and_a_huge_one_says_what_is_left_out() {
     // One instruction to set the count, the loop, and the return.
     assert_eq!(browser.texts(".details .strong"), ["100,002", "100,002"]);
     visit_every_view(&mut browser);
+}
+
+#[test]
+fn long_schedules_and_windows_are_cut_unless_all_is_asked_for() {
+    let bench = Bench::new();
+    let window = ["--arch", "mips24k", "--pipeline", "take_turns", "--pipeline-cycles", "70000"];
+    let run = bench.run(&window, bench.build(Isa::Mips, "turns.c", &["-static", "-pthread"]), &[]);
+    let stays = "SELECT end_cycle FROM intervals WHERE run_id = ?1 ORDER BY start_cycle";
+    let spans = "SELECT start_cycle FROM pipeline WHERE run_id = ?1 ORDER BY start_cycle";
+    let cut: [i64; 2] =
+        [format!("{stays} LIMIT 1 OFFSET 199999"), format!("{spans} LIMIT 1 OFFSET 50000")].map(|sql| run.value(&sql));
+    let whole = [("end_cycle", "intervals"), ("start_cycle + cycles", "pipeline")]
+        .map(|(end, view)| run.value(&format!("SELECT max({end}) FROM {view} WHERE run_id = ?1")));
+
+    let mut browser = Browser::start();
+    for (command, ends, notices) in [(&["report"][..], cut, 1), (&["report", "--all"], whole, 0)] {
+        browser.open(&write_page(&bench, command));
+        let shown = [("threads", ".tally"), ("pipeline?cycle=1e18", "h2")].map(|(view, title)| {
+            browser.go(view);
+            assert_eq!(browser.texts(".notice").len(), notices, "{view}");
+            number(browser.texts(title)[0].split_whitespace().nth(3).unwrap())
+        });
+        // The pipeline's title has the last cycle, not the one after it.
+        assert_eq!(shown, [ends[0], ends[1] - 1]);
+    }
 }
