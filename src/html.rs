@@ -12,6 +12,8 @@ use pwb_store::{Database, Experiment};
 use crate::destination::Destination;
 use crate::output;
 
+const PAGE_START: [u8; 14] = *b"<!doctype html";
+
 /// A file that a page may be written to.
 pub struct PageFile {
     name: PathBuf,
@@ -25,9 +27,11 @@ impl PageFile {
         let destination = Destination::new(name, &protected)?;
         ensure!(!destination.is_terminal(), "the page would go to the terminal; name a file, as in --html report.html");
         // `pwb report --html main.c` is an easy slip.
-        let mut first = *b"<";
         if let Some(mut present) = destination.is_file().then(|| File::open(name).ok()).flatten() {
-            let is_page = present.read(&mut first).is_ok_and(|_| first == *b"<");
+            let mut start = PAGE_START;
+            let is_page = present
+                .read(&mut start)
+                .is_ok_and(|size| size == 0 || (size == start.len() && start.eq_ignore_ascii_case(&PAGE_START)));
             ensure!(is_page, "cannot write {}: it is there already, and is not a web page", name.display());
         }
         Ok(Self { name: name.into(), destination })

@@ -37,7 +37,8 @@ fn causes(subject: &Subject) -> Option<String> {
 
 fn parts(db: &Database, subject: &Subject) -> Result<Option<String>, Error> {
     let parts = db.parts(subject.run.id)?.len();
-    Ok((parts > 1).then(|| format!("These are the sums of {}; pwb report --parts lists them.", counted(parts, "part"))))
+    let are_summed = parts > 1 && subject.selection.parts.is_empty();
+    Ok(are_summed.then(|| format!("These are the sums of {}; pwb report --parts lists them.", counted(parts, "part"))))
 }
 
 fn fpu(db: &Database, subject: &Subject) -> Result<Option<String>, Error> {

@@ -33,12 +33,16 @@ pub fn with(mut object: Value, more: Value) -> Value {
 
 /// Terms and their values.
 pub fn about(run: &Run) -> Vec<(&'static str, String)> {
-    let core = run.isa.map_or_else(|| run.arch.clone(), |isa| format!("{} ({isa} code)", run.arch));
+    let core = run
+        .isa
+        .filter(|isa| isa.to_string() != run.arch)
+        .map_or_else(|| run.arch.clone(), |isa| format!("{} ({isa} code)", run.arch));
     let facts = [
         ("Run", format!("{}, named {}", run.id, run.name)),
         ("Command", command_line(run)),
         ("Core", core),
-        ("Outcome", format!("It {} after {:.2} s.", outcome(run), run.wall_seconds)),
+        ("Outcome", format!("It {}.", outcome(run))),
+        ("Host time", format!("{:.2} s", run.wall_seconds)),
         ("Started", run.started.clone()),
     ];
     facts.into_iter().map(|(term, value)| (term, printable(&value).into_owned())).collect()

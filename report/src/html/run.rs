@@ -53,7 +53,7 @@ pub fn run(db: &Database, id: RunId, selection: &Selection, tools: &Tools, optio
     Ok(document.finish(json!({
         "kind": "run",
         "title": printable(&run.name),
-        "subtitle": printable(&format!("{} on {}", command_line(run), run.arch)),
+        "subtitle": printable(&format!("{} on {}{}", command_line(run), run.arch, narrowing(selection))),
         "metrics": metrics::describe(totals),
         "event": subject.metric.name,
         "cautions": cautions(&subject),
@@ -81,7 +81,9 @@ fn cautions(subject: &Subject) -> Vec<String> {
     let run = &subject.run;
     let ending = (run.status != Status::Exited || run.exit_code != 0).then(|| {
         let message = run.message.as_deref().unwrap_or_default();
-        facts::lines(&format!("The program {}.\n{message}", outcome(run)))
+        // What fails a run is not the program's doing.
+        let actor = if run.status == Status::Failed { "run" } else { "program" };
+        facts::lines(&format!("The {actor} {}.\n{message}", outcome(run)))
     });
     let narrowed = (!subject.selection.is_whole()).then(|| {
         format!("This is only what was counted{}. The views of time need the whole run.", narrowing(&subject.selection))

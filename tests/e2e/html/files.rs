@@ -58,6 +58,15 @@ fn a_crash_and_a_selection_are_stated() {
     browser.open(&write_page(&bench, &["report", "--part", "1"]));
     assert!(browser.text(".notice").contains("only what was counted in part 1"));
     assert!(!browser.texts("nav a").contains(&"Threads".into()));
+
+    bench.run(&["--dump-after", "walk"], bench.build(Isa::X86_64, "shapes.c", &["-static", "-pthread"]), &["10"]);
+    for (command, is_whole) in [(&["report"][..], true), (&["report", "--part", "1"], false)] {
+        browser.open(&write_page(&bench, command));
+        assert_eq!(browser.text("main").contains("These are the sums of"), is_whole);
+        browser.go("flame");
+        assert_eq!(browser.text(".details").contains("The whole run"), is_whole);
+        assert_eq!(browser.text(".subtitle").ends_with("in part 1"), !is_whole);
+    }
 }
 
 #[test]
@@ -70,7 +79,8 @@ fn a_page_replaces_only_a_page() {
     assert_eq!(fs::read_to_string(write_page(&bench, &["report"])).unwrap(), page);
     assert_eq!(succeed(&mut bench.pwb(["report", "--html", "-"])), page);
 
-    for kept in ["pwb.db", "guest.S", program.to_str().unwrap()] {
+    bench.write("picture.svg", "<svg xmlns='http://www.w3.org/2000/svg'/>");
+    for kept in ["pwb.db", "guest.S", "picture.svg", program.to_str().unwrap()] {
         let before = fs::read(bench.path(kept)).unwrap();
         for command in [&["report"][..], &["diff", "1", "1"]] {
             let output = capture(bench.pwb(command).args(["--html", kept]));

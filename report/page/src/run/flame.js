@@ -23,7 +23,8 @@ export async function flameView(run, metric) {
     function details(node) {
         const cost = (/** @type {string} */ name, /** @type {number} */ count) =>
             span("", `${name} `, span("strong", grouped(count)), ` (${percent(run.fraction(metric, count))})`);
-        if (node === 0) return [span("function", "The whole run"), div("figures", cost(metric.name, inclusive[0]))];
+        const root = run.page.isWhole ? "The whole run" : "The chosen parts and threads";
+        if (node === 0) return [span("function", root), div("figures", cost(metric.name, inclusive[0]))];
         const it = functionAt(node);
         const links = [
             anchor(address("code", { function: it.id }), "Code →"),
