@@ -147,7 +147,7 @@ class Excerpt {
 
     /** @param {PipelineSpan} it */
     #slot(it) {
-        const misses = it.misses && span("worse", ` ${it.misses.replaceAll("_misses", " miss")}`);
+        const misses = it.misses && span("worse", ` ${it.misses.replaceAll(" ", ", ").replaceAll("_misses", " miss")}`);
         return this.#painted(it, it.state === ISSUE ? [this.#instruction(it), misses] : it.state);
     }
 
@@ -200,6 +200,6 @@ class Excerpt {
     /** A cause has the colour that it has in the other views. @param {string} state */
     #colour(state) {
         const cause = this.run.metrics.find((metric) => metric.cause === state);
-        return cause ? this.run.colourOf(cause) : themed("line");
+        return cause ? this.run.colourOf(cause) : themed("rest");
     }
 }

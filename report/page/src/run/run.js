@@ -6,6 +6,9 @@ import { address, choice } from "pwb/route.js";
 import { SERIES, seriesColour, themed } from "pwb/ui/colours.js";
 import { functionName, share } from "pwb/ui/parts.js";
 
+/** Each of these has the same colour in every page, so that two runs can be set side by side. */
+const COMMON_CAUSES = ["issue", "dcache", "icache", "mispredict", "load_use"];
+
 export class Run {
     /** @param {RunPage} page */
     constructor(page) {
@@ -16,6 +19,7 @@ export class Run {
         /** The causes that cost anything, the costliest first. */
         this.causes = page.metrics.filter((metric) => metric.cause !== null && metric.occurred);
         this.causes.sort((a, b) => this.total(b) - this.total(a));
+        this.coloured = [...new Set([...COMMON_CAUSES, ...this.causes.map((it) => it.cause)])];
     }
 
     /** @param {Metric} metric */
@@ -82,7 +86,7 @@ export class Run {
 
     /** The lesser causes share one colour. @param {Metric} cause */
     colourOf(cause) {
-        const rank = this.causes.indexOf(cause);
+        const rank = this.coloured.indexOf(cause.cause);
         return rank >= 0 && rank < SERIES ? seriesColour(rank) : themed("rest");
     }
 }

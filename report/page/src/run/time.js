@@ -36,7 +36,7 @@ export async function timeView(run, metric) {
             [title, div("apart", menu("Show", "measure", options, measure.id))],
             steps(title, stretches, [rate], measure.spell, false),
             caption(
-                `The counts are kept for ${counted(stretches.length, "span")} of time. A step is the mean of one. It has all that ran, even outside the regions that were collected.`,
+                `The run is cut into ${counted(stretches.length, "span")} of time, each drawn at its mean. The charts have all that ran, even outside any regions that were collected.`,
             ),
         ),
         causes.length > 0 &&

@@ -2,14 +2,15 @@
 
 import { anchor, div, span } from "pwb/dom.js";
 import { address } from "pwb/route.js";
-import { accuracy } from "pwb/ui/parts.js";
+import { accuracy, marked } from "pwb/ui/parts.js";
 
 /** @param {string} view Where an event's name leads. @returns {Column<Metric>[]} */
 export function eventColumns(view) {
     /** @param {Metric} metric */
-    const explained = ({ name, callgrind, meaning }) => [
+    const explained = ({ name, callgrind, meaning, exact }) => [
         anchor(address(view, { event: name }), name),
-        callgrind && span("note", ` Callgrind's ${callgrind}`),
+        span("instead-of-spare", marked("", exact)),
+        callgrind && [" ", span("note alias", `Callgrind's ${callgrind}`)],
         div("meaning", meaning),
     ];
     return [
@@ -17,7 +18,7 @@ export function eventColumns(view) {
         {
             id: "accuracy",
             title: "Accuracy",
-            class: "",
+            class: "spare",
             key: (it) => Number(!it.exact),
             cell: (it) => accuracy(it.exact),
         },
