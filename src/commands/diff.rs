@@ -79,7 +79,8 @@ impl Diff {
         if let Some(page) = page {
             match pwb_report::html::comparison(
                 [(&base_db, base), (&new_db, new)],
-                &html::options(options.sort, options.cutoff),
+                answer.verdict.as_ref(),
+                &html::options(answer.event, options.cutoff),
             ) {
                 // A run with no counts has no page, but the gate's verdict on it stands.
                 Err(error) if answer.has_failed => output::warn(&format!("no page was written: {error}")),

@@ -192,6 +192,17 @@ interface DiffPage extends Page {
     sides: { about: [string, string][]; totals: Counts }[];
     differences: [what: string, base: string | null, next: string | null][];
     functions: Pair[];
+    /** Null without `--limit`. */
+    verdict: { words: string; hasFailed: boolean; checks: Check[]; reasons: string[] } | null;
+}
+
+/** One limit, applied to a function's inclusive count or else to the total. */
+interface Check {
+    result: "ok" | "EXCEEDED" | "UNCHECKED";
+    limit: string;
+    event: string;
+    function: { name: string; note: string } | null;
+    change: Change;
 }
 
 interface Pair extends Named {

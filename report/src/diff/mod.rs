@@ -15,6 +15,7 @@ pub use comparison::{Change, Comparison, Measure, Side};
 pub use differences::Difference;
 pub use limit::{Allowance, Limit};
 pub use matching::{Costs, Pair};
+pub use page::Verdict;
 use pwb_store::{Database, RunId};
 
 use self::gate::{Check, Gate, Outcome};
@@ -46,6 +47,10 @@ pub struct Answer {
     pub warnings: Vec<String>,
     /// Whether there are limits, and they were not all shown to be met.
     pub has_failed: bool,
+    /// The event that the functions were compared by.
+    pub event: Option<String>,
+    /// What came of the limits, if there are any.
+    pub verdict: Option<Verdict>,
 }
 
 /// A comparison with all that has been decided about it.
@@ -100,5 +105,6 @@ pub fn diff(base: (&Database, RunId), new: (&Database, RunId), options: &Options
     if matches!(format, Format::Csv | Format::Json) || (has_failed && *format == Format::Markdown) {
         warnings.extend(findings.cautions.iter().cloned().chain(findings.checks.iter().filter_map(page::failure)));
     }
-    Ok(Answer { text, warnings, has_failed })
+    let verdict = page::for_html(&findings);
+    Ok(Answer { text, warnings, has_failed, event: findings.measure.map(|measure| measure.name), verdict })
 }

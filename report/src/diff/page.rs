@@ -1,4 +1,7 @@
 //! A comparison for people: on a terminal, where the verdict comes last, or in Markdown, where it comes first.
+//! The HTML report takes its verdict from here too.
+
+use serde_json::{Value, json};
 
 use super::gate::{Check, Outcome};
 use super::{Change, Findings, Measure, Options, Pair, Side};
@@ -67,6 +70,30 @@ pub(super) fn for_markdown(findings: &Findings, options: &Options) -> Result<Str
         Block::Table(table) => table.markdown_for_people(),
     });
     Ok(texts.collect::<Vec<_>>().join("\n"))
+}
+
+/// The verdict and each check, as the HTML report reads them.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Verdict(Value);
+
+pub(super) fn for_html(findings: &Findings) -> Option<Verdict> {
+    let checks = findings.checks.iter().map(|check| {
+        let function =
+            check.function.as_ref().map(|(name, note)| json!({ "name": printable(name), "note": printable(note) }));
+        json!({
+            "result": result(findings, check),
+            "limit": check.allowance.to_string(),
+            "event": check.event,
+            "function": function,
+            "change": [check.change.base, check.change.new],
+        })
+    });
+    Some(Verdict(json!({
+        "words": verdict_words(findings)?,
+        "hasFailed": findings.has_failed(),
+        "checks": checks.collect::<Value>(),
+        "reasons": reasons(findings).map(|reason| printable(&reason).into_owned()).collect::<Value>(),
+    })))
 }
 
 /// The runs, what differed between them, the totals and the functions.
@@ -167,18 +194,26 @@ fn cautions(findings: &Findings) -> Vec<Block> {
 fn checks(findings: &Findings) -> Vec<Block> {
     let mut table = Table::new(["result", "limit", "event", "base", "new", "change", "%", "function"]);
     for check in &findings.checks {
-        let result = match check.outcome {
-            Outcome::Met if findings.cautions.is_empty() => "ok",
-            Outcome::Exceeded => "EXCEEDED",
-            Outcome::Met | Outcome::Unchecked(_) => "UNCHECKED",
-        };
+        let result = result(findings, check);
         let terms = [result.into(), Cell::Figure(check.allowance.to_string()), check.event.as_str().into()];
         let function = check.function.as_ref().map_or_else(|| "(total)".into(), |(name, note)| label(name, note));
         table.push(terms.into_iter().chain(cells(check.change)).chain([function]));
     }
-    let unchecked = findings.checks.iter().filter(|check| matches!(check.outcome, Outcome::Unchecked(_)));
     let table = (!findings.checks.is_empty()).then_some(Block::Table(table));
-    table.into_iter().chain(unchecked.filter_map(failure).map(Block::Sentence)).collect()
+    table.into_iter().chain(reasons(findings).map(Block::Sentence)).collect()
+}
+
+fn result(findings: &Findings, check: &Check) -> &'static str {
+    match check.outcome {
+        Outcome::Met if findings.cautions.is_empty() => "ok",
+        Outcome::Exceeded => "EXCEEDED",
+        Outcome::Met | Outcome::Unchecked(_) => "UNCHECKED",
+    }
+}
+
+/// A sentence for each check that could not be made.
+fn reasons(findings: &Findings) -> impl Iterator<Item = String> {
+    findings.checks.iter().filter(|check| matches!(check.outcome, Outcome::Unchecked(_))).filter_map(failure)
 }
 
 /// Why a check failed, if it did.
@@ -202,13 +237,17 @@ pub(super) fn failure(check: &Check) -> Option<String> {
 }
 
 fn verdict(findings: &Findings) -> Vec<Block> {
+    verdict_words(findings).into_iter().map(Block::Heading).collect()
+}
+
+fn verdict_words(findings: &Findings) -> Option<String> {
     let all = findings.checks.len();
     let unmet = findings.checks.iter().filter(|check| check.outcome != Outcome::Met).count();
     let words = match (findings.has_failed(), findings.cautions.is_empty()) {
-        _ if all == 0 => return Vec::new(),
+        _ if all == 0 => return None,
         (false, _) => format!("Passed: {} met", counted(all, "limit")),
         (true, true) => format!("Failed: {unmet} of {} not met", counted(all, "limit")),
         (true, false) => "Failed: these runs cannot be compared".into(),
     };
-    vec![Block::Heading(words)]
+    Some(words)
 }

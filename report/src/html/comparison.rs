@@ -9,12 +9,16 @@ use serde_json::{Value, json};
 use super::document::Document;
 use super::tree::{Side, Tree};
 use super::{Options, facts, metrics};
-use crate::diff::{Change, Comparison, Measure, Pair};
+use crate::diff::{Change, Comparison, Measure, Pair, Verdict};
 use crate::subject::command_line;
 use crate::{Error, printable};
 
 /// The page that compares the second run with the first.
-pub fn comparison(runs: [(&Database, RunId); 2], options: &Options) -> Result<String, Error> {
+pub fn comparison(
+    runs: [(&Database, RunId); 2],
+    verdict: Option<&Verdict>,
+    options: &Options,
+) -> Result<String, Error> {
     let comparison = Comparison::new(runs[0], runs[1])?;
     let first = options.event.as_deref().map_or_else(|| comparison.default_measure(), |it| comparison.measure(it))?;
     let Comparison { base, new, .. } = &comparison;
@@ -43,6 +47,7 @@ pub fn comparison(runs: [(&Database, RunId); 2], options: &Options) -> Result<St
         "metrics": metrics::describe(&events),
         "event": first.name,
         "cautions": comparison.cautions(),
+        "verdict": verdict,
         "omissions": Vec::from_iter(tree.omission),
         "sides": sides.map(|(side, totals)| json!({ "about": facts::about(&side.run), "totals": totals })).collect::<Value>(),
         "differences": differences.collect::<Vec<_>>(),

@@ -45,8 +45,20 @@ fn two_runs_show_their_differences() {
     assert!(!browser.texts(".frame").contains(&"fibonacci".into()));
 
     fs::remove_file(bench.path("page.html")).unwrap();
-    let gate = capture(&mut bench.pwb(["diff", "after", "before", "--limit", "Ir=1%", "--html", "page.html"]));
-    assert_eq!((gate.status.code(), bench.path("page.html").exists()), (Some(3), true));
+    let limits = ["Ir=1%", "walk:Ir=900%", "<b>lost:Ir=1"].into_iter().flat_map(|limit| ["--limit", limit]);
+    let gate = capture(bench.pwb(["diff", "after", "before", "--html", "page.html"]).args(limits));
+    assert_eq!(gate.status.code(), Some(3));
+    browser.open(&bench.path("page.html"));
+    assert_eq!(browser.texts("h2")[0], "Failed: 2 of 3 limits not met");
+    let rows = browser.rows("#limits tbody tr");
+    assert_eq!([0, 1, 2].map(|at| &*rows[at][0]), ["exceeded", "ok", "unchecked"]);
+    assert_eq!([2, 3].map(|at| number(&rows[1][at])), [&new, &base].map(|run| run.inclusive("instructions")["walk"]));
+    let text = browser.text("main");
+    assert!(
+        text.contains("Cannot check the instructions of <b>lost") && text.contains("in self instructions"),
+        "{text}"
+    );
+    visit_every_view(&mut browser);
 }
 
 #[test]
@@ -91,6 +103,8 @@ fn an_experiment_charts_any_event_against_any_variable() {
     let sql = "SELECT inclusive_cycles FROM sweep JOIN profile USING (run_id)
         WHERE (function, steps, \"dcache.size\") = ('far', 3000, 8192) ORDER BY arch";
     assert_eq!(browser.series(0)[0]["data"], json!(query(sql)));
+    browser.click(".switcher button", "Logarithmic");
+    assert_eq!(browser.evaluate("Chart.getChart(document.querySelector('canvas')).config.type"), "line");
     // The 24K has no second-level cache, so it has no count of its misses, not a count of 0.
     browser.choose("#event", "l2_misses");
     assert!(browser.series(0)[0]["data"][0].is_null() && browser.series(0)[0]["data"][1].is_u64());

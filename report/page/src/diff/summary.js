@@ -7,7 +7,7 @@ import { countOf, headline, named } from "pwb/metrics.js";
 import { grouped } from "pwb/numbers.js";
 import { address } from "pwb/route.js";
 import { eventColumns } from "pwb/ui/event-columns.js";
-import { card, facts, nothing, notice, tile, withLink } from "pwb/ui/parts.js";
+import { caption, card, facts, nothing, notice, tile, withLink } from "pwb/ui/parts.js";
 import { Table } from "pwb/ui/table.js";
 
 const MOST_CHANGED = 8;
@@ -23,6 +23,7 @@ export function summaryView(page) {
         return tile({ ...metric, href: address("functions", { event: metric.name }), value: relative(total), remark });
     });
     return [
+        page.verdict && verdict(page.verdict),
         [...page.cautions, ...page.omissions].map((caution) => notice(caution)),
         div("tiles", tiles),
         mostChanged(page),
@@ -33,6 +34,29 @@ export function summaryView(page) {
             card("The new run", facts(page.sides[1].about)),
         ),
     ];
+}
+
+/** @param {NonNullable<DiffPage["verdict"]>} verdict */
+function verdict({ words, hasFailed, checks, reasons }) {
+    /** @param {Check} it */
+    const subject = ({ event, function: owner }) =>
+        owner ? [`${event} of ${owner.name} `, span("note", owner.note)] : `total ${event}`;
+    /** @param {Check} it */
+    const result = (it) => span(`badge ${it.result === "ok" ? "better" : "worse"}`, it.result.toLowerCase());
+    /** @type {Column<Check>[]} */
+    const columns = [
+        { id: "result", title: "Result", class: "", cell: result },
+        { id: "limit", title: "Limit", class: "prose", cell: (it) => [span("strong", it.limit), " for ", subject(it)] },
+        ...changeColumns((/** @type {Check} */ it) => it.change, true).map((column) => ({
+            ...column,
+            cell: (/** @type {Check} */ it) => it.change.some((count) => count !== null) && column.cell(it),
+        })),
+    ];
+    return card(
+        span(hasFailed ? "worse" : "better", words),
+        new Table("limits", columns, checks, { shown: Infinity }).element,
+        reasons.map((reason) => caption(reason)),
+    );
 }
 
 /** @param {DiffPage} page */

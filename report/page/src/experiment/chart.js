@@ -10,6 +10,7 @@ import { caption, card, marked, menu, nothing, notice, switcher } from "pwb/ui/p
 import { numberColumn, Table } from "pwb/ui/table.js";
 
 const MOST_SERIES = 30;
+const POINT_ROOM = 8;
 const DASHES = [[], [8, 4], [2, 3]];
 /** Values that span this factor are spread out on a logarithmic axis. */
 const WIDE_RANGE = 16;
@@ -124,7 +125,7 @@ function seriesOf(variables, across, held, runs, valueOf) {
 }
 
 /**
- * Lines over a variable of numbers, and bars over any other.
+ * Lines over a variable of numbers, and bars over any other. A logarithmic axis has no zero for bars, so it gets dots.
  * @param {string} description
  * @param {Variable} across
  * @param {Series[]} series
@@ -133,6 +134,7 @@ function seriesOf(variables, across, held, runs, valueOf) {
  */
 function plot(description, across, series, y, spell) {
     const isLine = isNumeric(across) && across.values.length > 1;
+    const areDots = !isLine && "type" in y && y.type === "logarithmic";
     const datasets = series.map(({ label, values }, index) => ({
         label,
         data: isLine ? values.map((y, at) => ({ x: across.values[at].number, y })) : values,
@@ -141,14 +143,21 @@ function plot(description, across, series, y, spell) {
         borderDash: DASHES[Math.floor(index / SERIES)],
         borderWidth: 2,
         maxBarThickness: 72,
+        showLine: isLine,
+        pointRadius: areDots ? 6 : 3,
+        // The first and last points are on the edges.
+        clip: POINT_ROOM,
     }));
     const title = { display: true, text: across.name };
     return chart(description, 420, {
-        type: isLine ? "line" : "bar",
+        type: isLine || areDots ? "line" : "bar",
         data: { labels: isLine ? undefined : across.values.map(({ label }) => label), datasets },
         options: {
             interaction: { mode: "index", intersect: false },
-            scales: { x: isLine ? { ...numericAxis(across), title } : { title, grid: { display: false } }, y },
+            scales: {
+                x: isLine ? { ...numericAxis(across), title } : { title, offset: true, grid: { display: false } },
+                y,
+            },
             plugins: {
                 legend: { display: series[0].label !== "" },
                 tooltip: {
