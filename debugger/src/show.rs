@@ -108,7 +108,10 @@ impl<'a> Viewer<'a> {
                 named.map_or_else(|| self.number(value, bits.1, Number::Signed), |(name, _)| name)
             }),
             Shape::Pointer(target) => read(Number::Unsigned).map(|it| self.pointer(target, it as u64, is_current)),
-            Shape::Array(element, _) if self.is_text(element) => Some(quoted(piece.first(size))),
+            Shape::Array(element, _) if self.is_text(element) => {
+                let (text, is_whole) = (quoted(piece.first(size)), piece.bytes.len() as u64 >= size);
+                Some(if is_whole || text.ends_with('.') { text } else { text + "..." })
+            }
             Shape::Array(..) | Shape::Record(..) => Some(self.list(piece, depth, is_current)),
             Shape::Unknown | Shape::Function | Shape::Alias(_) => None,
         };

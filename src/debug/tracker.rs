@@ -26,8 +26,8 @@ struct Range {
 #[derive(Default)]
 pub struct Tracker {
     marker: Option<BreakpointId>,
-    /// Those at `free` and `exit`, once there is a range.
-    releases: Option<[BreakpointId; 2]>,
+    /// Those at `free`, `realloc` and `exit`, once there is a range.
+    releases: Option<[BreakpointId; 3]>,
     ranges: Vec<Range>,
     /// The ranges that still follow the memory, by process and address.
     live: HashMap<(u32, u64), usize>,
@@ -55,10 +55,10 @@ impl Tracker {
             if self.marker == Some(*id) {
                 let (address, length) = (argument(0), argument(1));
                 self.track(view, Range { pid: thread.pid, is_in_order: thread.id.0 == 0, address, length, last: None });
-            } else if self.releases.is_some_and(|[free, _]| free == *id) {
+            } else if self.releases.is_some_and(|[free, realloc, _]| [free, realloc].contains(id)) {
                 let address = argument(0);
                 self.release(view, (thread.pid, address));
-            } else if self.releases.is_some_and(|[_, exit]| exit == *id) {
+            } else if self.releases.is_some_and(|[.., exit]| exit == *id) {
                 let top = view.pause.stack_pointer();
                 let gone = view.pause.space(thread.id).region_at(top).map_or(0..0, |stack| stack.start..top);
                 let keys =
@@ -80,7 +80,8 @@ impl Tracker {
                 output::warn(&format!("PWB_TRACK can track {limits} in all; what goes beyond that is left out"));
             }
         } else if range.length > 0 {
-            self.releases.get_or_insert_with(|| ["::free", "::exit"].map(|function| break_at(view, function)));
+            self.releases
+                .get_or_insert_with(|| ["::free", "::realloc", "::exit"].map(|function| break_at(view, function)));
             self.live.insert(key, self.ranges.len());
             self.bytes += range.length;
             self.ranges.push(range);

@@ -76,3 +76,24 @@ fn an_alias_is_a_variable_and_a_method_called_free_frees_nothing() {
     let run = debug(&bench, &[], program, &[], "p tally\nbreak Pool::free\ncontinue\ncontinue");
     assert_has(&run.stdout, &["tally = 7\n", "range 1 +0: 0x5 -> 0x4"]);
 }
+
+#[test]
+fn realloc_ends_a_tracked_range_and_a_huge_text_says_that_it_is_cut() {
+    let bench = Bench::new();
+    let source = r#"#include <pwb.h>
+        #include <stdlib.h>
+        char huge[2 << 20] = "start";
+        __attribute__((noipa)) void look(void *memory) {}
+        int main(void) {
+            long *first = calloc(4, sizeof(long)), *fence = malloc(8);
+            PWB_TRACK(first, 4 * sizeof(long));
+            look(fence);
+            look(realloc(first, 1 << 16));
+        }"#;
+    let program = bench.compile(Isa::X86_64, &bench.write("moved.c", source), &[]);
+    let run = debug(&bench, &[], program, &[], "break look\ncontinue\ncontinue\np huge");
+    let hashes =
+        run.rows("SELECT hash FROM states WHERE run_id = ?1 AND function = 'look'", |row| row.get::<_, String>(0));
+    assert!(hashes.len() == 2 && hashes[0] == hashes[1], "{hashes:?}");
+    assert!(run.stdout.contains(r#""start"..."#), "{}", run.stdout);
+}
