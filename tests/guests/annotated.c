@@ -14,12 +14,12 @@ NOINLINE int depth(int n) {
 }
 
 NOINLINE int walk(int n) {
-    int total = 0;
+    int total = 0; /* clang-format off */
     for (int i = 0; i < n; i++) {
 	if (i % 4 == 0)
 	    total += leaf(i);
 	total ^= square(table[i]);
-    }
+    } /* clang-format on */ /* A test needs those tabs. */
     if (total == 12345)
         total = leaf(1) + leaf(2) + leaf(3);
     return total;
