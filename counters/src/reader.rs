@@ -88,10 +88,7 @@ pub fn read_records<'a, Prepared: Linked, const WORDS: usize>(
             // SAFETY: `at` lies in `words`.
             let header = Header(unsafe { *at });
             read_ahead(at);
-            let Some(path) = paths.get(header.path().index()) else {
-                at_notice = true;
-                break;
-            };
+            let Some(path) = paths.get(header.path().index()) else { break };
             if path.link().function() != from.stays_in() && visitor.books().arrive(from, stack_pointer(at), path.link())
             {
                 visitor.settle(paths);
@@ -103,6 +100,7 @@ pub fn read_records<'a, Prepared: Linked, const WORDS: usize>(
             at = record.as_ptr_range().end;
             visitor.visit(path, Record(record));
         }
+        at_notice = at < stretch_end;
         let due = visitor.books().words_until_note();
         *due = due.saturating_sub((at.addr() - stretch_start.addr()) / size_of::<u64>());
         if *due == 0 {

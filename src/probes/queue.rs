@@ -9,8 +9,8 @@ use pwb_counters::stamp::Stamp;
 use pwb_emu::inspect::Pause;
 use pwb_store::{Clocks, Hit, HitLog, HitWriter};
 
-/// Asking for stamps waits for the model, so they are asked for in batches of this many.
-const BATCH: u64 = 1 << 14;
+/// Asking for stamps waits for the model, so they are asked for in batches, as large as stay in the host's cache.
+const BATCH: u64 = 1 << 10;
 
 /// The clocks at the start of a span. They are filled in before any later hit of its thread is written.
 pub type Start = Rc<Cell<Clocks>>;

@@ -275,12 +275,15 @@ impl<const WORDS: usize> Books<WORDS> {
     /// Ends a settlement.
     pub fn balance(&mut self) {
         let Some(account) = self.accounts.get_mut(self.thread.index()) else { return };
-        if self.calls.is_collecting() {
-            add_lanes(account.sheet.totals_on(self.context, self.recent.len()), &self.recent);
+        let (totals, lanes) = (&mut self.totals[self.context], self.recent.len());
+        let mut sheet = self.calls.is_collecting().then(|| account.sheet.totals_on(self.context, lanes));
+        // Probes settle after a few instructions each, so most lanes are zero.
+        for (lane, recent) in self.recent.iter_mut().enumerate().filter(|(_, recent)| **recent != 0) {
+            let count = std::mem::take(recent);
+            totals[lane] += count;
+            account.totals[lane] += count;
+            sheet.iter_mut().for_each(|sheet| sheet[lane] += count);
         }
-        add_lanes(&mut account.totals, &self.recent);
-        add_lanes(&mut self.totals[self.context], &self.recent);
-        self.recent.fill(0);
     }
 
     /// How many more words of records may be read before [`Self::note_time`].
