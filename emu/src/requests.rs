@@ -23,26 +23,17 @@ impl Machine {
         space.read(step.address.wrapping_sub(before.len() as u64), &mut before).ok()?;
         (before == convention.preamble).then_some(())?;
 
-        let mut word = |index: usize| {
-            let (size, mut bytes) = (isa.pointer_size(), [0; 8]);
-            space.read(pointer.wrapping_add((index * size) as u64), &mut bytes[..size]).ok()?;
-            if isa.is_big_endian() {
-                bytes[..size].reverse();
-            }
-            Some(u64::from_le_bytes(bytes))
-        };
-        let (code, argument) = (word(0)?, word(1)?);
+        let size = isa.pointer_size();
+        let code = space.read_number(pointer, size, isa.is_big_endian())?;
+        let argument = space.read_number(pointer.wrapping_add(size as u64), size, isa.is_big_endian())?;
         let request = match (code & !0xffff, code & 0xffff) {
             _ if code == RUNNING_ON_VALGRIND => None,
             (CALLGRIND, 0) => Some(Request::Dump("CALLGRIND_DUMP_STATS".into())),
             (CALLGRIND, 1) => Some(Request::Zero),
             (CALLGRIND, 2) => Some(Request::ToggleCollect),
             (CALLGRIND, 3) => {
-                let byte = |offset| {
-                    let mut byte = [0];
-                    space.read(argument.wrapping_add(offset), &mut byte).ok().and(Some(byte[0])).filter(|&it| it != 0)
-                };
-                let label: Vec<_> = (0..LONGEST_LABEL as u64).map_while(byte).collect();
+                let byte = |offset| Some(space.read_number(argument.wrapping_add(offset), 1, false)? as u8);
+                let label: Vec<_> = (0..LONGEST_LABEL as u64).map_while(byte).take_while(|&it| it != 0).collect();
                 Some(Request::Dump(String::from_utf8_lossy(&label).into()))
             }
             (CALLGRIND, 4) | (CACHEGRIND, 0) => Some(Request::Instrument(true)),

@@ -18,13 +18,9 @@ impl Pause<'_> {
     }
 
     fn load(&mut self, address: u64, size: usize) -> Option<u64> {
-        let (mut bytes, isa) = ([0; 8], self.isa());
+        let isa = self.isa();
         let address = extend(address, isa.pointer_size(), false) as u64;
-        self.space(self.thread()).read(address, &mut bytes[..size]).ok()?;
-        if isa.is_big_endian() {
-            bytes[..size].reverse();
-        }
-        Some(u64::from_le_bytes(bytes))
+        self.space(self.thread()).read_number(address, size, isa.is_big_endian())
     }
 
     /// The arguments of the marker or function that is paused at. None stands for one that cannot be read.

@@ -102,7 +102,17 @@ impl Space<'_> {
         self.read_as(Protection::READ, address, into)
     }
 
-    /// The same, but leaves pages untouched that are so: touching one would use memory, and fix what it shows of its file.
+    /// Loads an unsigned number of at most eight bytes.
+    pub(crate) fn read_number(&mut self, address: u64, size: usize, is_big_endian: bool) -> Option<u64> {
+        let mut bytes = [0; 8];
+        self.read(address, &mut bytes[..size]).ok()?;
+        if is_big_endian {
+            bytes[..size].reverse();
+        }
+        Some(u64::from_le_bytes(bytes))
+    }
+
+    /// As [`Self::read`], but leaves pages untouched that are so: touching one would use memory, and fix what it shows of its file.
     pub fn peek(&mut self, address: u64, into: &mut [u8]) -> Result<(), BadAccess> {
         for (address, _, in_buffer) in pieces(address, into.len()) {
             let page = address & !(PAGE_SIZE - 1);
