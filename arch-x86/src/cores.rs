@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use pwb_counters::pmu::Pmu;
+use pwb_counters::pmu::{Pmu, Sum};
 use pwb_counters::settings::{SettingError, Settings};
 use pwb_counters::simple::{self, SimpleModel};
 use pwb_counters::{Isa, Model, cache};
@@ -39,7 +39,12 @@ fn settings() -> Settings {
 fn build(settings: &Settings, isa: Isa) -> Result<Processor, SettingError> {
     let long_mode = isa == Isa::X86_64;
     let model = SimpleModel::new(settings)?;
-    let pmu = Rc::new(Pmu::new((1 << COUNTERS) - 1, EVENTS.to_vec(), model.events(), settings));
+    let (mut events, stored) = (EVENTS.to_vec(), model.events());
+    // Only a simulation that is off excuses a missing event. Otherwise it is a mistake in the table.
+    if !settings.is_on(simple::CACHES) || !settings.is_on(simple::BRANCHES) {
+        events.iter_mut().for_each(|it| it.equals = it.equals.filter(|sum| Sum::parse(sum, &stored).is_some()));
+    }
+    let pmu = Rc::new(Pmu::new((1 << COUNTERS) - 1, events, stored, settings));
     Ok(Processor {
         isa,
         decoder: Box::new(X86Decoder { long_mode, counts_accesses: settings.is_on(simple::CACHES) }),

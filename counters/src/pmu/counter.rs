@@ -21,7 +21,8 @@ impl Sum {
     /// Every model's first event.
     pub const CYCLES: Self = Self { added: 1, subtracted: 0 };
 
-    pub(super) fn parse(text: &str, stored: &[Event]) -> Option<Self> {
+    /// Reads `a + b - c`, if all its terms are among the `stored` events.
+    pub fn parse(text: &str, stored: &[Event]) -> Option<Self> {
         let mut sum = Self::default();
         let mut words = iter::once("+").chain(text.split(' '));
         while let (Some(sign), Some(name)) = (words.next(), words.next()) {

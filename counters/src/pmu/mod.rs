@@ -40,9 +40,7 @@ impl Pmu {
     /// `stored` are the events of the model.
     pub fn new(counters: u32, mut events: Vec<HardwareEvent>, stored: Vec<Event>, settings: &Settings) -> Self {
         for event in &mut events {
-            let is_simulated = |text: &&str| Sum::parse(text, &stored).is_some();
-            event.equals =
-                event.equals.filter(is_simulated).filter(|_| event.needs.is_none_or(|key| settings.is_on(key)));
+            event.equals = event.equals.filter(|_| event.needs.is_none_or(|key| settings.is_on(key)));
         }
         Self { counters, events, rotation: settings.number(ROTATION), stored }
     }
@@ -64,7 +62,7 @@ impl Pmu {
 
     /// What an event counts, if it is modelled.
     pub fn sum_of(&self, event: &HardwareEvent) -> Option<Sum> {
-        self.sum(event.equals?)
+        event.equals.map(|text| self.sum(text).unwrap_or_else(|| panic!("the model counts {text}")))
     }
 
     /// An event is exact if all its terms are.
