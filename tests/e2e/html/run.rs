@@ -227,6 +227,12 @@ fn the_keyboard_and_the_back_button_go_everywhere() {
     assert_eq!(browser.texts("td.name"), listed);
 
     browser.press(&["3"]);
+    let folder = bench.path("").file_name().unwrap().to_str().unwrap().to_owned();
+    for (text, finds) in [(folder.clone(), false), (folder + "/", true)] {
+        browser.search(&text);
+        assert_eq!(!browser.texts(".frame.found").is_empty(), finds, "{text}");
+        browser.go("flame");
+    }
     browser.search("work");
     assert_eq!(browser.texts(".frame.found"), ["work"]);
     browser.click(".frame", "work");

@@ -130,8 +130,9 @@ export function searchField(placeholder, found, enter) {
         /** @type {Matcher} */
         const matches = (...texts) => {
             if (/^".+"$/.test(field.value)) return texts.includes(field.value.slice(1, -1));
-            const text = texts.join(" ").toLowerCase();
-            return words.every((word) => text.includes(word));
+            // Every function of a program has the same folders, so only a word with a slash looks at those.
+            const names = texts.map((text) => text?.replace(/^\/.*\//, ""));
+            return words.every((word) => (word.includes("/") ? texts : names).join(" ").toLowerCase().includes(word));
         };
         found(words.length > 0 ? matches : null);
     };
