@@ -1,0 +1,6 @@
+//! Seeded random tests of the `pwb` binary. Each runs a few seeds, or those of `PWB_SEEDS=FIRST..END`.
+
+mod models;
+mod seeds;
+#[path = "../e2e/support.rs"]
+mod support;
