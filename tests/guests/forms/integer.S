@@ -100,6 +100,7 @@ sized 32, eax, ebx, ecx, edx, "dword ptr [memory]"
 .irp name, loop, loope, loopne, jecxz; form "cmp esi, edi; \name 1f; not eax; 1:"; .endr
 .irp prefix, , lock
     form "\prefix cmpxchg8b [memory]"
+    form "sub ebx, ecx; \prefix cmpxchg8b [memory]"
     form "mov eax, [memory]; mov edx, [memory + 4]; \prefix cmpxchg8b [memory]"
 .endr
 form "add ah, bh; xchg ch, dl; movzx esi, dh; movsx edi, ah; cmpxchg bh, ch; xadd dh, dl"
@@ -124,6 +125,7 @@ form "movabs rax, [memory]; movabs [memory + 8], eax; movabs rbx, 0x123456789abc
 form "jrcxz 1f; not eax; 1: addr32 loop 2f; not ebx; 2:"
 .irp prefix, , lock
     form "\prefix cmpxchg16b [memory]"
+    form "sub ebx, ecx; \prefix cmpxchg16b [memory]"
     form "mov rax, [memory]; mov rdx, [memory + 8]; \prefix cmpxchg16b [memory]"
 .endr
 #else

@@ -104,6 +104,8 @@ pub fn set(env: &mut Env, register: Register, value: u64) {
             const FCSR: u32 = 31;
             // SAFETY: with no cause bit set, the helper raises no exception.
             unsafe { helper_ctc1(env, word & !CAUSES, FCSR, 0) };
+            // As in Linux, the causes stay that can raise none: those of the five traps that are not enabled.
+            env.active_fpu.fcr31 |= word & !(word << 5) & 0x1f << 12;
         }
         Register::WideFloat => env.hflags = env.hflags & !MIPS_HFLAG_F64 | ((word & 1) * MIPS_HFLAG_F64),
         _ => {}

@@ -14,7 +14,7 @@ pub fn remedy(opcode: &Opcode, long_mode: bool) -> Option<fn(&Instruction)> {
     Some(match (opcode.map, opcode.byte, opcode.reg()) {
         (Plain, 0xf6 | 0xf7, 3) if opcode.locked => negate_before_the_flags,
         (Escaped, 0xb1, _) if long_mode && !opcode.narrow && !opcode.is_wide() => write_one_register,
-        (Plain, 0xe0 | 0xe1, _) => store_flags_state,
+        (Plain, 0xe0 | 0xe1, _) | (Escaped, 0xc7, 1) => store_flags_state,
         (Escaped, 0x90..=0x9f, _) if on_memory => keep_flags_at_a_fault,
         (Plain, 0xc0 | 0xc1 | 0xd0..=0xd3, 2 | 3) if on_memory => rotate_after_any_fault,
         _ => return None,
@@ -59,7 +59,7 @@ fn keep_flags_at_a_fault(instruction: &Instruction) {
 }
 
 /// Stores the state of the lazy flags, where only the translator knows it. `loope` and `loopne` fail to when the count
-/// runs out, which leaves any bit of EFLAGS wrong.
+/// runs out, and `cmpxchg8b` and `cmpxchg16b` always do, which leaves any bit of EFLAGS wrong.
 fn store_flags_state(instruction: &Instruction) {
     let state = instruction.start.arg(1);
     if state != CC_OP_DYNAMIC as usize {
