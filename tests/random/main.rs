@@ -2,5 +2,6 @@
 
 mod models;
 mod seeds;
+mod sequences;
 #[path = "../e2e/support.rs"]
 mod support;
