@@ -13,7 +13,8 @@ use pwb_counters::{PathId, ThreadId};
 
 use super::lanes::Lane;
 use super::ledger::Charge;
-use super::lookup::{Fingerprint, Lookup, Prepared};
+use super::lookup::{Lookup, Prepared};
+use super::memo::Fingerprint;
 use super::memory::Found;
 use super::pipeline::{Pipeline, Resolution, Thread};
 use super::policy::{PolicyManager, contexts_in};
@@ -191,8 +192,11 @@ impl Context {
     #[inline(never)]
     fn fetch_slowly(&mut self, shared: &mut Shared, units: &mut Units, op: &Timed) {
         let step = &self.path(shared).path.block.steps[usize::from(op.step)];
-        shared.lookup.offset = self.offset;
-        let found = shared.lookup.fetch(step, op.step == 0, &mut self.fetched_to);
+        let mut found = Found::empty();
+        if op.step == 0 {
+            (found, self.fetched_to) = (shared.lookup.translate_first(step, self.offset), 0);
+        }
+        found |= shared.lookup.fetch(step, self.offset, &mut self.fetched_to);
         count_misses(shared.timing, None, found, &mut |lane, count| {
             Self::charge(&mut self.charges, &mut self.fingerprint, (step.id, lane, count));
         });
@@ -208,12 +212,12 @@ impl Context {
             mispredicted = shared.lookup.mispredicts(path, || words[words.len() - 2]);
             self.pipeline.resolve(shared.timing, Resolution { mispredicted, ..branch });
         }
-        let run = (header.path(), &path.path, mispredicted);
+        let run = (header.path(), path, mispredicted);
         let variant = shared.variants.interleaved(run, self.fingerprint, &self.charges);
         words[0] = Header::new(PathId(variant), header.words()).0;
         self.record += header.words();
         self.charges.clear();
-        self.fingerprint = Fingerprint::NONE;
+        self.fingerprint = Fingerprint::default();
     }
 
     #[inline(never)]
@@ -223,12 +227,14 @@ impl Context {
         let mut findings = [Finding { kind: op.access, found: Found::empty(), detail: 0 }; 16];
         let mut count = usize::from(op.operands);
         if !self.is_plain && count > 0 {
-            shared.lookup.offset = self.offset;
-            let words = &self.words[self.record + 1 + usize::from(op.first_operand)..][..count];
-            shared.lookup.find_each(step, (op.access, words), units.lines_in_flight(units.now), |nth, finding| {
+            let (words, mut in_flight) = (&self.words[self.record + 1..], units.lines_in_flight(units.now).into());
+            count = 0;
+            for nth in op.operands() {
+                let Some(finding) = shared.lookup.find(op, (words, nth), self.offset, in_flight) else { break };
+                in_flight = shared.lookup.with_more_lines(in_flight, finding.found.contains(Found::MISS).into());
                 count_misses(shared.timing, Some(finding.kind), finding.found, &mut charge);
-                (findings[nth], count) = (finding, nth + 1);
-            });
+                (findings[count], count) = (finding, count + 1);
+            }
         }
         // One cycle of issue is in every variant already.
         let mut issue_cycles = 0;
@@ -263,7 +269,7 @@ impl Contexts {
             is_plain: false,
             fetched_to: 0,
             charges: Vec::new(),
-            fingerprint: Fingerprint::NONE,
+            fingerprint: Fingerprint::default(),
             pipeline: Thread::new(0, 0),
             marks: VecDeque::new(),
             stamps: Vec::new(),

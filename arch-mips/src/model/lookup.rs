@@ -1,71 +1,62 @@
 //! Takes a record through the TLBs, caches and predictors, and lists its *incidents*: the fetches and operands that were
 //! more than plain hits.
 
-use pwb_counters::front::Time;
+use pwb_counters::PathId;
 use pwb_counters::reader::Record;
 use pwb_counters::settings::{SettingError, Settings};
-use pwb_counters::trace::{OperandKind, Path, Step, Transfer};
+use pwb_counters::trace::{OperandKind, Path, Step};
 
-use super::memory::{Code, Found, Memory};
-use super::predictor::Predictor;
+use super::incidents::{Incident, Incidents};
+use super::memo::{PathKey, State};
+use super::memory::{Found, Lines, Memory, Page};
+use super::predictor::{Branch, Predictor};
 use super::timed_path::TimedPath;
-use super::timing::Timing;
+use super::timing::{Timed, Timing};
 use super::units::{Division, Finding};
 use crate::decode::MipsDecoder;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Incident {
-    pub is_fetch: bool,
-    /// The index of the step or of the operand.
-    pub index: u8,
-    pub found: Found,
-    pub detail: u8,
-}
+/// The most operands of a plain path.
+const PLAIN_OPERANDS: usize = 32;
 
-/// Stands for a list, such as of incidents. Two lists have about one chance in 2^63 of sharing one.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Fingerprint(pub u64);
+/// The times that a record takes up: one for each operand, or for each line of its code.
+const TICK: u64 = 256;
 
-impl Fingerprint {
-    /// Of the empty list, and of no other.
-    pub const NONE: Self = Self(0);
-
-    /// Of the list with one more item.
-    #[inline(always)]
-    pub fn with(self, item: u64) -> Self {
-        Self((self.0.rotate_left(29) ^ item).wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1)
-    }
-}
-
-/// All that a look-up needs to know of a path, worked out once.
+/// All that a look-up needs to know of a path, worked out once. A usual run reads only the first line of the host's cache.
+#[repr(C, align(64))]
 pub struct Prepared {
-    code: Code,
-    /// Which operands are stores, the first in the lowest bit.
-    stores: u32,
-    site_address: u32,
-    return_address: u32,
+    pub key: PathKey,
+    page: Page,
+    branch: Branch,
     operand_count: u8,
-    /// Whether its branch was taken, if it has a condition.
-    decision: Option<bool>,
-    transfer: Transfer,
     /// It fetches something, and its operands are a few loads and stores.
     is_plain: bool,
-    pub path: Path,
+    /// Which of those are stores.
+    stores: [bool; PLAIN_OPERANDS],
+    lines: Lines,
     pub timed: TimedPath,
+    pub path: Path,
+}
+
+impl Prepared {
+    /// The address of each operand of a plain path, with whether it is a store.
+    #[inline(always)]
+    fn accesses(&self, operands: &[u64]) -> impl Iterator<Item = (u64, bool)> {
+        // SAFETY: a plain path has no more operands.
+        let stores = unsafe { self.stores.get_unchecked(..operands.len()) };
+        operands.iter().copied().zip(stores.iter().copied())
+    }
 }
 
 pub struct Lookup {
     pub memory: Memory,
     pub predictor: Predictor,
-    /// See [`Memory::offset_for`].
-    pub offset: u64,
+    /// Those of the single stream's last record.
+    pub incidents: Incidents,
+    /// That of the single stream's process; see [`Memory::offset_for`].
+    offset: u64,
     decoder: MipsDecoder,
-    fill_queue: usize,
-    time: Time,
-    /// Those of the current record, if it has any.
-    incidents: Vec<Incident>,
-    /// How many lines its accesses have brought in.
-    new_lines: u8,
+    fill_queue: u32,
+    time: u64,
 }
 
 impl Lookup {
@@ -73,141 +64,169 @@ impl Lookup {
         Ok(Self {
             memory: Memory::new(settings)?,
             predictor: Predictor::new(settings)?,
+            incidents: Incidents::new(),
             offset: 0,
             decoder,
-            fill_queue: settings.number("memory.fill_queue") as usize,
-            time: Time::default(),
-            incidents: Vec::new(),
-            new_lines: 0,
+            fill_queue: settings.number("memory.fill_queue") as u32,
+            time: 0,
         })
     }
 
-    pub fn prepare(&self, timing: &Timing, path: Path) -> Prepared {
+    /// Paths must come in the order of their ids.
+    pub fn prepare(&mut self, timing: &Timing, id: PathId, path: Path) -> Prepared {
         let (first, operands) = (path.block.steps[0].address, path.operands());
         let end = path.steps().last().map_or(first + 1, |step| step.end());
         let is_access = |kind| matches!(kind, OperandKind::Load | OperandKind::Store);
+        let (page, lines) = self.memory.add_path(first, end - 1);
         Prepared {
-            code: self.memory.code(first, end - 1),
-            stores: operands
-                .iter()
-                .rev()
-                .fold(0, |bits, operand| bits << 1 | u32::from(operand.kind == OperandKind::Store)),
-            site_address: path.block.exit_site.address as u32,
-            return_address: end as u32,
+            key: PathKey::new(id),
+            page,
+            branch: self.predictor.prepare(&path, end),
             operand_count: operands.len() as u8,
-            decision: path.exit.decisions.first().copied(),
-            transfer: path.exit.transfer,
             is_plain: path.step_count > 0
-                && operands.len() <= 32
+                && operands.len() <= PLAIN_OPERANDS
                 && operands.iter().all(|operand| is_access(operand.kind)),
+            stores: std::array::from_fn(|nth| operands.get(nth).is_some_and(|it| it.kind == OperandKind::Store)),
+            lines,
             timed: TimedPath::new(self.decoder, timing, &path),
             path,
         }
     }
 
-    /// The list that the last look-up gave this fingerprint for.
-    pub fn incidents(&self, fingerprint: Fingerprint) -> &[Incident] {
-        if fingerprint == Fingerprint::NONE { &[] } else { &self.incidents }
+    /// Has the single stream go on in the process with this offset.
+    pub fn switch_to(&mut self, offset: u64) {
+        if std::mem::replace(&mut self.offset, offset) != offset {
+            self.memory.end_leases();
+        }
+    }
+
+    #[inline(always)]
+    fn tick(&mut self) -> u64 {
+        self.time += TICK;
+        self.time
     }
 
     /// Whether the branch at the end of a record was predicted wrongly.
     #[inline(always)]
     pub fn mispredicts(&mut self, path: &Prepared, target: impl Fn() -> u64) -> bool {
-        let mut mispredicted =
-            path.decision.is_some_and(|taken| self.predictor.miss_direction(path.site_address, taken));
-        if path.transfer.records_stack_pointer() {
-            if path.transfer == Transfer::Return {
-                return self.predictor.miss_return(target() as u32);
-            }
-            mispredicted |=
-                path.transfer.is_indirect() && self.predictor.miss_target(path.site_address, target() as u32);
-            if path.transfer.is_call() {
-                self.predictor.note_call(path.return_address);
-            }
-        }
-        mispredicted
+        self.predictor.mispredicts(&path.branch, target)
     }
 
-    /// The last `in_flight` lines to have been brought in before this record may still be on their way.
+    /// Lists the incidents of a record of the single stream, which finds the pipeline in `state`.
     #[inline(always)]
-    pub fn look_up(&mut self, path: &Prepared, record: Record, in_flight: u8) -> Fingerprint {
-        let (mut time, offset, mut incidents) = (self.time.tick(), self.offset, Fingerprint::NONE);
-        if !self.memory.translate_code_quickly(&path.code, offset, time) {
-            incidents = self.translate_code(&path.path, time);
+    pub fn look_up(&mut self, path: &Prepared, record: Record, state: State) {
+        let time = self.tick();
+        self.incidents.clear();
+        if !self.memory.translate_next_code(&path.page, self.offset, time) {
+            self.translate_code(path);
         }
-        if !path.is_plain || !self.memory.fetch_quickly(&path.code, offset, time) {
-            return self.look_up_in_order(path, record, in_flight, incidents);
+        if !self.memory.fetch_leased(record.path(), time) || !path.is_plain {
+            return self.look_up_slowly(path, record, state);
         }
-        let mut stores = path.stores;
         // SAFETY: the count is the path's.
-        for (index, &address) in unsafe { record.operands(path.operand_count.into()) }.iter().enumerate() {
-            if !self.memory.access_quickly(address + offset, stores & 1 != 0, time) {
-                incidents = self.access((index as u8, stores & 1 != 0, in_flight), address, time, incidents);
+        let operands = unsafe { record.operands(path.operand_count.into()) };
+        for (nth, (address, is_store)) in path.accesses(operands).enumerate() {
+            let (address, time) = (address + self.offset, time + nth as u64);
+            if !self.memory.translate_data_quickly(address, time) {
+                self.access(address, is_store, time, state);
+            } else if !self.memory.use_line_quickly(address, is_store, time) {
+                self.use_line(address, is_store, time, state);
             }
-            (stores, time) = (stores >> 1, time.at(1));
         }
-        incidents
     }
 
     #[cold]
     #[inline(never)]
-    fn translate_code(&mut self, path: &Path, time: Time) -> Fingerprint {
+    fn translate_code(&mut self, path: &Prepared) {
         // A cancelled slot is not fetched.
-        let found = path.steps().first().map(|step| self.memory.translate_code(step.address + self.offset, time));
-        self.note(Incident { is_fetch: true, index: 0, found: found.unwrap_or_default(), detail: 0 }, Fingerprint::NONE)
+        if !path.timed.ops.is_empty() {
+            let found = self.memory.translate_code(path.page.address() + self.offset, self.time);
+            self.incidents.note(Incident::of_fetch(0, found));
+        }
+    }
+
+    /// The low bits of the time say which operand this is.
+    #[cold]
+    #[inline(never)]
+    fn access(&mut self, address: u64, is_store: bool, time: u64, state: State) {
+        let found = self.memory.translate_data(address, time);
+        self.incidents.note(Incident::of_operand((time % TICK) as u8, found, 0));
+        if !self.memory.use_line_quickly(address, is_store, time) {
+            self.use_line(address, is_store, time, state);
+        }
     }
 
     #[cold]
     #[inline(never)]
-    fn access(
-        &mut self,
-        (index, is_store, in_flight): (u8, bool, u8),
-        address: u64,
-        time: Time,
-        incidents: Fingerprint,
-    ) -> Fingerprint {
-        let (found, detail) =
-            self.memory.access(address + self.offset, is_store, self.in_flight(in_flight, incidents), time);
-        self.note(Incident { is_fetch: false, index, found, detail }, incidents)
+    fn use_line(&mut self, address: u64, is_store: bool, time: u64, state: State) {
+        match self.memory.use_recent_line(address, is_store, self.in_flight(state), time) {
+            Some((found, age)) => self.incidents.note(Incident::of_operand((time % TICK) as u8, found, age)),
+            None => self.miss(address, is_store, time, state),
+        }
     }
 
-    /// Goes one instruction at a time, since fetches and accesses meet behind the first-level caches.
+    #[inline(never)]
+    fn miss(&mut self, address: u64, is_store: bool, time: u64, state: State) {
+        match self.memory.miss(address, is_store, time) {
+            Some(found) => self.incidents.note(Incident::of_operand((time % TICK) as u8, found, 0)),
+            None => self.use_line(address, is_store, time, state),
+        }
+    }
+
+    /// For a path that is not plain, or has no lease on its lines.
     #[cold]
     #[inline(never)]
-    fn look_up_in_order(
-        &mut self,
-        path: &Prepared,
-        record: Record,
-        in_flight: u8,
-        mut incidents: Fingerprint,
-    ) -> Fingerprint {
-        let mut fetched_to = 0;
-        for (index, (step, op)) in path.path.steps().iter().zip(&path.timed.ops).enumerate() {
-            let found = self.fetch(step, false, &mut fetched_to);
-            incidents = self.note(Incident { is_fetch: true, index: index as u8, found, detail: 0 }, incidents);
-            let words = &record.words()[op.first_operand.into()..][..op.operands.into()];
-            let mut findings = [None; 16];
-            let in_flight = self.in_flight(in_flight, incidents) as u8;
-            self.find_each(step, (op.access, words), in_flight, |nth, finding| findings[nth] = Some(finding));
-            for (index, Finding { found, detail, .. }) in
-                (op.first_operand..).zip(findings.into_iter().map_while(|found| found))
-            {
-                incidents = self.note(Incident { is_fetch: false, index, found, detail }, incidents);
+    fn look_up_slowly(&mut self, path: &Prepared, record: Record, state: State) {
+        let (id, offset, time) = (record.path(), self.offset, self.time);
+        let mut is_fetched = self.memory.fetch_leased(id, time);
+        if !is_fetched && !path.timed.ops.is_empty() && self.memory.fetch_quickly(&path.lines, offset, time) {
+            self.memory.lease(id, &path.lines, offset);
+            is_fetched = true;
+        }
+        let look_up_operands = |lookup: &mut Self, operands: std::ops::Range<u8>| {
+            for nth in operands {
+                let op = &path.timed.ops[usize::from(path.path.block.operands[usize::from(nth)].step)];
+                let found = lookup.find(op, (record.words(), nth), offset, lookup.in_flight(state));
+                found.into_iter().for_each(|it| lookup.incidents.note(Incident::of_operand(nth, it.found, it.detail)));
             }
+        };
+        if is_fetched {
+            return look_up_operands(self, 0..path.operand_count);
         }
-        incidents
+        // One instruction at a time, since fetches and accesses meet behind the first-level caches.
+        let mut fetched_to = 0;
+        for (step, op) in path.path.steps().iter().zip(&path.timed.ops) {
+            let found = self.fetch(step, offset, &mut fetched_to);
+            self.incidents.note(Incident::of_fetch(op.step, found));
+            look_up_operands(self, op.operands());
+        }
     }
 
-    /// Fetches what of an instruction lies beyond `fetched_to`, and moves that on. The first of a record starts afresh.
+    /// Adds the lines that the record itself has brought in so far to those that were on their way before it.
     #[inline(always)]
-    pub fn fetch(&mut self, step: &Step, is_first: bool, fetched_to: &mut u64) -> Found {
+    fn in_flight(&self, before: State) -> u32 {
+        self.with_more_lines(before.lines_in_flight().into(), self.incidents.new_lines())
+    }
+
+    /// How many lines may be on their way once so many more have been asked for.
+    #[inline(always)]
+    pub fn with_more_lines(&self, in_flight: u32, more: u32) -> u32 {
+        (in_flight + more).min(self.fill_queue)
+    }
+
+    /// Uses the page of a record's first instruction.
+    pub fn translate_first(&mut self, step: &Step, offset: u64) -> Found {
+        let time = self.tick();
+        self.memory.translate_code(step.address + offset, time)
+    }
+
+    /// Fetches what of an instruction lies beyond `fetched_to`, and moves that on.
+    #[inline(always)]
+    pub fn fetch(&mut self, step: &Step, offset: u64, fetched_to: &mut u64) -> Found {
         let mut found = Found::empty();
-        if is_first {
-            (found, *fetched_to) = (self.memory.translate_code(step.address + self.offset, self.time.tick()), 0);
-        }
         while *fetched_to < step.end() {
-            let address = step.address.max(*fetched_to);
-            found |= self.memory.fetch(address + self.offset, self.time.tick());
+            let (address, time) = (step.address.max(*fetched_to), self.tick());
+            found |= self.memory.fetch(address + offset, time);
             *fetched_to = self.memory.end_of_fetch(address);
         }
         found
@@ -216,62 +235,34 @@ impl Lookup {
     /// Takes a record through the TLBs and caches for as long as quick looks find plain hits, and says whether all did.
     #[inline(always)]
     pub fn hits_quickly(&mut self, path: &Prepared, words: &[u64], offset: u64) -> bool {
-        let time = self.time.tick();
-        let mut operands = words[..path.operand_count.into()].iter().enumerate();
+        let time = self.tick();
         path.is_plain
-            && self.memory.translate_code_quickly(&path.code, offset, time)
-            && self.memory.fetch_quickly(&path.code, offset, time)
-            && operands.all(|(nth, address)| {
-                self.memory.access_quickly(address + offset, path.stores >> nth & 1 != 0, time.at(nth))
+            && self.memory.translate_code_quickly(&path.page, offset, time)
+            && self.memory.fetch_quickly(&path.lines, offset, time)
+            && path.accesses(&words[..path.operand_count.into()]).zip(time..).all(|((address, is_store), time)| {
+                self.memory.translate_data_quickly(address + offset, time)
+                    && self.memory.use_line_quickly(address + offset, is_store, time)
             })
     }
 
-    /// Reports what each of an instruction's words, all of one kind, comes to. It has at most 16.
+    /// What the `nth` of a record's words, which belongs to `op`, comes to. A divisor counts with its dividend.
     #[inline(always)]
-    pub fn find_each(
-        &mut self,
-        step: &Step,
-        (kind, words): (OperandKind, &[u64]),
-        in_flight: u8,
-        mut report: impl FnMut(usize, Finding),
-    ) {
-        if let (OperandKind::Value, &[dividend, divisor]) = (kind, words) {
-            let detail = Division::detail(dividend as u32, divisor as u32, self.decoder.divides_signed(step));
-            return report(0, Finding { kind, found: Found::empty(), detail });
-        }
-        let mut in_flight = usize::from(in_flight);
-        for (nth, word) in words.iter().enumerate() {
-            let (address, time) = (word + self.offset, self.time.tick());
-            let (found, detail) = match kind {
-                OperandKind::Prefetch => (self.memory.prefetch(address, in_flight, time), 0),
-                _ => self.memory.access(address, kind == OperandKind::Store, in_flight, time),
-            };
-            in_flight = (in_flight + usize::from(found.contains(Found::MISS))).min(self.fill_queue);
-            report(nth, Finding { kind, found, detail });
-        }
-    }
-
-    /// Adds the lines that the record itself has brought in so far.
-    #[inline(always)]
-    fn in_flight(&self, before: u8, incidents: Fingerprint) -> usize {
-        let new_lines = if incidents == Fingerprint::NONE { 0 } else { self.new_lines };
-        (usize::from(before) + usize::from(new_lines)).min(self.fill_queue)
-    }
-
-    /// Adds an incident to the list, unless nothing happened.
-    #[inline(always)]
-    fn note(&mut self, incident: Incident, incidents: Fingerprint) -> Fingerprint {
-        if incident.found.is_empty() && incident.detail == 0 {
-            return incidents;
-        }
-        if incidents == Fingerprint::NONE {
-            self.incidents.clear();
-            self.new_lines = 0;
-        }
-        self.incidents.push(incident);
-        self.new_lines += u8::from(!incident.is_fetch && incident.found.contains(Found::MISS));
-        let Incident { is_fetch, index, found, detail } = incident;
-        incidents
-            .with(u64::from(found.bits()) << 24 | u64::from(detail) << 16 | u64::from(index) << 8 | u64::from(is_fetch))
+    pub fn find(&mut self, op: &Timed, (words, nth): (&[u64], u8), offset: u64, in_flight: u32) -> Option<Finding> {
+        let (word, time, is_store) = (words[usize::from(nth)], self.tick(), op.access == OperandKind::Store);
+        let (address, memory) = (word + offset, &mut self.memory);
+        let (found, detail) = match op.access {
+            OperandKind::Value if nth != op.first_operand => return None,
+            OperandKind::Value => {
+                (Found::empty(), Division::detail(word as u32, words[usize::from(nth) + 1] as u32, op.divides_signed))
+            }
+            OperandKind::Prefetch => (memory.prefetch(address, in_flight, time), 0),
+            OperandKind::Load | OperandKind::Store => {
+                let is_mapped = memory.translate_data_quickly(address, time);
+                let page = if is_mapped { Found::empty() } else { memory.translate_data(address, time) };
+                let (line, age) = memory.use_line(address, is_store, in_flight, time);
+                (page | line, age)
+            }
+        };
+        Some(Finding { kind: op.access, found, detail })
     }
 }

@@ -4,22 +4,21 @@
 //! on its incidents. Real programs meet few combinations. Each is a numbered *variant*, kept with the state it leaves.
 
 use pwb_counters::PathId;
-use pwb_counters::trace::Header;
 use rustc_hash::FxHashMap;
-
-use super::lookup::Fingerprint;
 
 /// At this many, everything is forgotten, which bounds the memory and changes no count.
 const MOST_VARIANTS: usize = 1 << 17;
-const SHORTCUT_BITS: u32 = 14;
+const SHORTCUTS: usize = 1 << 16;
+const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
-/// A state of the pipeline: its number, above four bits for the lines in flight.
+/// A state of the pipeline: its number, a bit that is left for [`Situation`], and four bits for the lines in flight.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct State(u32);
 
 impl State {
     /// Stands for whatever the other thread contexts did.
-    pub const INTERLEAVED: Self = Self(u32::MAX >> 1);
+    pub const INTERLEAVED: Self = Self(u32::MAX << Self::NUMBER_SHIFT);
+    const NUMBER_SHIFT: u32 = 5;
 
     /// How many of the lines that were last asked for may not have arrived.
     #[inline(always)]
@@ -28,19 +27,45 @@ impl State {
     }
 }
 
-/// A path, the state before it and the fate of its prediction.
+/// Stands for a list, such as of incidents. That of the empty list is zero, and any other is as good as random.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Fingerprint(u64);
+
+impl Fingerprint {
+    /// Of the list with one more item, which is not zero.
+    #[inline(always)]
+    pub fn with(self, item: u64) -> Self {
+        let product = u128::from(self.0 ^ item) * u128::from(SPREAD);
+        Self(product as u64 ^ (product >> 64) as u64)
+    }
+}
+
+/// A path's share of a [`Situation`]: its id plus one, above a hash that spreads the paths over the shortcuts.
+#[derive(Clone, Copy)]
+pub struct PathKey(u64);
+
+impl PathKey {
+    pub fn new(path: PathId) -> Self {
+        let number = u64::from(path.0) + 1;
+        Self(number << 32 | number.wrapping_mul(SPREAD) >> 44)
+    }
+}
+
+/// All that the timing of a run depends on. Two without incidents never share a value, and any other two have about one
+/// chance in 2^64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Situation(u64);
 
 impl Situation {
     #[inline(always)]
-    pub fn new(path: PathId, state: State, mispredicted: bool) -> Self {
-        Self((u64::from(path.0) << 1 | u64::from(mispredicted)) << 31 | u64::from(state.0))
+    pub fn new(path: PathKey, before: State, mispredicted: bool, incidents: Fingerprint) -> Self {
+        Self(path.0 ^ incidents.0 ^ u64::from(mispredicted) << (State::NUMBER_SHIFT - 1) ^ u64::from(before.0))
     }
 
+    /// Each record has to wait for this, so it takes no more than a mask.
     #[inline(always)]
-    fn shortcut(self, incidents: Fingerprint) -> usize {
-        ((self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ incidents.0) >> (64 - SHORTCUT_BITS)) as usize
+    fn shortcut(self) -> usize {
+        self.0 as usize / size_of::<Shortcut>() % SHORTCUTS
     }
 }
 
@@ -51,20 +76,12 @@ pub struct Outcome {
     pub state: State,
 }
 
-/// The last key that had each hash, with its outcome.
-type Shortcuts<Key> = Box<[(Key, Outcome); 1 << SHORTCUT_BITS]>;
-
-fn shortcuts<Key: Clone>(never: Key) -> Shortcuts<Key> {
-    vec![(never, Outcome::default()); 1 << SHORTCUT_BITS]
-        .try_into()
-        .unwrap_or_else(|_| unreachable!("it has that length"))
-}
+/// The last situation to have been looked for in a place, and its outcome. As plain numbers, a table of zeros is free.
+type Shortcut = (u64, u32, u32);
 
 pub struct Memo {
-    outcomes: FxHashMap<(Situation, Fingerprint), Outcome>,
-    /// Most runs have no incident, and their table is the smaller for it.
-    plain: Shortcuts<Situation>,
-    eventful: Shortcuts<(Situation, Fingerprint)>,
+    outcomes: FxHashMap<Situation, Outcome>,
+    shortcuts: Box<[Shortcut; SHORTCUTS]>,
     states: FxHashMap<Box<[u64]>, State>,
     summaries: Vec<Box<[u64]>>,
     /// By variant, for those of a single context.
@@ -73,11 +90,9 @@ pub struct Memo {
 
 impl Memo {
     pub fn new() -> Self {
-        let never = Situation::new(Header::NOTICE, State::default(), false);
         Self {
             outcomes: FxHashMap::default(),
-            plain: shortcuts(never),
-            eventful: shortcuts((never, Fingerprint::NONE)),
+            shortcuts: vec![(0, 0, 0); SHORTCUTS].try_into().expect("it has that length"),
             states: FxHashMap::default(),
             summaries: Vec::new(),
             cycles: Vec::new(),
@@ -85,29 +100,24 @@ impl Memo {
     }
 
     #[inline(always)]
-    pub fn recall_quickly(&self, situation: Situation, incidents: Fingerprint) -> Option<Outcome> {
-        if incidents == Fingerprint::NONE {
-            let (known, outcome) = self.plain[situation.shortcut(Fingerprint::NONE)];
-            (known == situation).then_some(outcome)
-        } else {
-            let (known, outcome) = self.eventful[situation.shortcut(incidents)];
-            (known == (situation, incidents)).then_some(outcome)
-        }
+    pub fn recall_quickly(&self, situation: Situation) -> Option<Outcome> {
+        let (known, variant, state) = self.shortcuts[situation.shortcut()];
+        (known == situation.0).then_some(Outcome { variant, state: State(state) })
     }
 
-    pub fn recall(&mut self, situation: Situation, incidents: Fingerprint) -> Option<Outcome> {
-        let outcome = *self.outcomes.get(&(situation, incidents))?;
-        match incidents {
-            Fingerprint::NONE => self.plain[situation.shortcut(incidents)] = (situation, outcome),
-            _ => self.eventful[situation.shortcut(incidents)] = ((situation, incidents), outcome),
-        }
-        Some(outcome)
+    pub fn recall(&mut self, situation: Situation) -> Option<Outcome> {
+        self.outcomes.get(&situation).copied().inspect(|&outcome| self.add_shortcut(situation, outcome))
+    }
+
+    fn add_shortcut(&mut self, situation: Situation, outcome: Outcome) {
+        self.shortcuts[situation.shortcut()] = (situation.0, outcome.variant, outcome.state.0);
     }
 
     /// Adds the next variant.
-    pub fn remember(&mut self, situation: Situation, incidents: Fingerprint, state: State, cycles: u64) -> Outcome {
+    pub fn remember(&mut self, situation: Situation, state: State, cycles: u64) -> Outcome {
         let outcome = Outcome { variant: self.outcomes.len() as u32, state };
-        self.outcomes.insert((situation, incidents), outcome);
+        self.outcomes.insert(situation, outcome);
+        self.add_shortcut(situation, outcome);
         self.cycles.push(cycles);
         outcome
     }
@@ -119,7 +129,7 @@ impl Memo {
 
     pub fn state(&mut self, summary: &[u64], lines_in_flight: u8) -> State {
         self.states.get(summary).copied().unwrap_or_else(|| {
-            let state = State((self.summaries.len() as u32) << 4 | u32::from(lines_in_flight));
+            let state = State((self.summaries.len() as u32) << State::NUMBER_SHIFT | u32::from(lines_in_flight));
             self.summaries.push(summary.into());
             self.states.insert(summary.into(), state);
             state
@@ -127,7 +137,7 @@ impl Memo {
     }
 
     pub fn summary(&self, state: State) -> &[u64] {
-        &self.summaries[state.0 as usize >> 4]
+        &self.summaries[state.0 as usize >> State::NUMBER_SHIFT]
     }
 
     pub fn is_full(&self) -> bool {

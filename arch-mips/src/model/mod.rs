@@ -10,6 +10,7 @@
 //! ledger take about as long as each other, and run on different host threads.
 
 mod fixed;
+mod incidents;
 mod interleave;
 mod lanes;
 mod ledger;

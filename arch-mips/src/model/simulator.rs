@@ -13,7 +13,7 @@ use pwb_counters::{Interleaver, PathId, Simulator, ThreadId};
 
 use super::interleave::{Contexts, Shared};
 use super::ledger::NewVariants;
-use super::lookup::{Fingerprint, Lookup, Prepared};
+use super::lookup::{Lookup, Prepared};
 use super::memo::{Memo, Outcome, Situation, State};
 use super::memory::Memory;
 use super::pipeline::Pipeline;
@@ -70,7 +70,9 @@ impl MipsSimulator {
     }
 
     fn prepare(&mut self, paths: &[Path]) {
-        self.prepared.extend(paths.iter().map(|path| self.core.lookup.prepare(&self.core.timing, path.clone())));
+        let ids = (self.prepared.len()..).map(PathId::new);
+        let Core { lookup, timing, .. } = &mut self.core;
+        self.prepared.extend(paths.iter().zip(ids).map(|(path, id)| lookup.prepare(timing, id, path.clone())));
         self.recorder.iter_mut().for_each(|recorder| recorder.expect(paths));
     }
 
@@ -81,6 +83,7 @@ impl MipsSimulator {
             && let Some(pipeline) = self.contexts.hand_back(self.running)
         {
             core.lookup.predictor.has_return_stack = true;
+            core.lookup.memory.forget_last_page();
             core.state = core.state_of(pipeline);
         }
         match self.recorder.as_deref_mut().filter(|recorder| !recorder.is_done()) {
@@ -105,8 +108,9 @@ impl MipsSimulator {
     }
 }
 
-/// What the timing of a path depends on: the state before it, whether its branch was predicted wrongly, and its incidents.
-type Circumstances = (State, bool, Fingerprint);
+/// What the timing of a path depends on besides its incidents: the state before it, and whether its branch was predicted
+/// wrongly.
+type Circumstances = (State, bool);
 
 impl Core {
     /// `follow` hears of each record.
@@ -140,30 +144,24 @@ impl Core {
 
     #[inline(always)]
     fn outcome(&mut self, path: &Prepared, record: Record, state: State) -> (Circumstances, Outcome) {
-        let incidents = self.lookup.look_up(path, record, state.lines_in_flight());
+        self.lookup.look_up(path, record, state);
         let mispredicted = self.lookup.mispredicts(path, || record.target());
-        let known = self.variants.memo.recall_quickly(Situation::new(record.path(), state, mispredicted), incidents);
-        let outcome =
-            known.unwrap_or_else(|| self.recall_or_simulate(path, record.path(), state, mispredicted, incidents));
-        ((state, mispredicted, incidents), outcome)
+        let situation = Situation::new(path.key, state, mispredicted, self.lookup.incidents.fingerprint());
+        let known = self.variants.memo.recall_quickly(situation);
+        let outcome = known.unwrap_or_else(|| self.recall_or_simulate(path, record.path(), (state, mispredicted)));
+        ((state, mispredicted), outcome)
     }
 
     /// Takes a record that has been timed through the pipeline once more, for the recorder to see each instruction.
     #[cold]
     #[inline(never)]
-    fn replay(
-        &self,
-        path: &Prepared,
-        (state, mispredicted, incidents): Circumstances,
-        cycles: u64,
-        recorder: &mut Recorder,
-    ) {
+    fn replay(&self, path: &Prepared, (state, mispredicted): Circumstances, cycles: u64, recorder: &mut Recorder) {
         recorder.meet(&path.path);
         if recorder.is_before_window(cycles) {
             return;
         }
         let (mut pipeline, mut charges, mut issues) = (self.pipeline_in(state), Vec::new(), Vec::new());
-        let (core, list) = ((&self.timing, &mut pipeline), self.lookup.incidents(incidents));
+        let (core, list) = ((&self.timing, &mut pipeline), self.lookup.incidents.list());
         path.timed.simulate(core, &path.path, list, mispredicted, &mut charges, |end, early| issues.push((end, early)));
         let mut start = 0;
         for (step, (end, early)) in path.path.steps().iter().zip(issues) {
@@ -176,26 +174,19 @@ impl Core {
 
     #[cold]
     #[inline(never)]
-    fn recall_or_simulate(
-        &mut self,
-        path: &Prepared,
-        id: PathId,
-        state: State,
-        mispredicted: bool,
-        incidents: Fingerprint,
-    ) -> Outcome {
-        let situation = Situation::new(id, state, mispredicted);
-        if let Some(outcome) = self.variants.memo.recall(situation, incidents) {
+    fn recall_or_simulate(&mut self, path: &Prepared, id: PathId, (state, mispredicted): Circumstances) -> Outcome {
+        let situation = Situation::new(path.key, state, mispredicted, self.lookup.incidents.fingerprint());
+        if let Some(outcome) = self.variants.memo.recall(situation) {
             return outcome;
         }
         let mut pipeline = self.pipeline_in(state);
-        let (list, new) = (self.lookup.incidents(incidents), &mut self.variants.new);
+        let (list, new) = (self.lookup.incidents.list(), &mut self.variants.new);
         let start = pipeline.units.now;
         path.timed.simulate((&self.timing, &mut pipeline), &path.path, list, mispredicted, &mut new.charges, |_, _| {});
         new.finish_variant(id);
         let cycles = pipeline.units.now - start;
         let after = self.state_of(pipeline);
-        self.variants.memo.remember(situation, incidents, after, cycles)
+        self.variants.memo.remember(situation, after, cycles)
     }
 
     fn pipeline_in(&self, state: State) -> Pipeline {
@@ -226,7 +217,8 @@ impl Simulator for MipsSimulator {
             match *notice {
                 Notice::Spawn { pid, .. } => self.offsets.push(Memory::offset_for(pid)),
                 Notice::Switch { thread, context } => {
-                    (self.running, self.core.lookup.offset) = (context, self.offsets[thread.index()]);
+                    self.running = context;
+                    self.core.lookup.switch_to(self.offsets[thread.index()]);
                 }
                 Notice::Group { context, group } => self.contexts.manager.set_group(context, group),
                 Notice::Policy(policy) => self.contexts.manager.policy = policy,

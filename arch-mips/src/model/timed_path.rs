@@ -4,9 +4,9 @@ use pwb_counters::trace::{OperandKind, Path, Transfer};
 use pwb_emu::arch::Condition;
 
 use super::fixed::is_fixed_up;
+use super::incidents::Incident;
 use super::lanes::Lane;
 use super::ledger::Charge;
-use super::lookup::Incident;
 use super::memory::Found;
 use super::pipeline::{Pipeline, Resolution};
 use super::timing::{Timed, Timing};
@@ -24,7 +24,8 @@ impl TimedPath {
     pub fn new(decoder: MipsDecoder, timing: &Timing, path: &Path) -> Self {
         let ops = path.steps().iter().zip(0..=u8::MAX).map(|(step, index)| {
             let op = decoder.op(&step.bytes, step.compressed);
-            Timed { step: index, ..timing.time(&op, step, is_fixed_up(path, &op)) }
+            let divides_signed = decoder.divides_signed(step);
+            Timed { step: index, divides_signed, ..timing.time(&op, step, is_fixed_up(path, &op)) }
         });
         let site = &path.block.exit_site;
         let taken = path.exit.transfer != Transfer::Next;
@@ -52,27 +53,20 @@ impl TimedPath {
         &self,
         (timing, pipeline): (&Timing, &mut Pipeline),
         path: &Path,
-        incidents: &[Incident],
+        mut incidents: &[Incident],
         mispredicted: bool,
         charges: &mut Vec<Charge>,
         mut issued: impl FnMut(usize, u64),
     ) {
-        let mut incidents = incidents.iter().peekable();
-        let mut take = |is_fetch, index: usize| {
-            let incident =
-                incidents.next_if(|incident| incident.is_fetch == is_fetch && usize::from(incident.index) == index);
-            incident.map_or((Found::empty(), 0), |incident| (incident.found, incident.detail))
-        };
         let mut operands = path.operands().iter().enumerate().peekable();
         let mut findings = Vec::new();
         for (index, (op, step)) in self.ops.iter().zip(path.steps()).enumerate() {
             let mut charge = |lane, count| charges.push((step.id, lane, count));
-            // The TLB and the cache may each have had an incident.
-            let fetch = take(true, index).0 | take(true, index).0;
+            let (fetch, _) = Incident::of_fetch(op.step, Found::empty()).take_all_here(&mut incidents);
             count_misses(timing, None, fetch, &mut charge);
             findings.clear();
             while let Some((at, operand)) = operands.next_if(|(_, operand)| usize::from(operand.step) == index) {
-                let (found, detail) = take(false, at);
+                let (found, detail) = Incident::of_operand(at as u8, Found::empty(), 0).take_all_here(&mut incidents);
                 count_misses(timing, Some(operand.kind), found, &mut charge);
                 findings.push(Finding { kind: operand.kind, found, detail });
             }

@@ -1,5 +1,7 @@
 //! A core's figures, and each instruction with the figures that apply to it.
 
+use std::ops::Range;
+
 use pwb_counters::settings::Settings;
 use pwb_counters::trace::{OperandKind, Step};
 
@@ -47,6 +49,7 @@ pub struct Timed {
     pub first_operand: u8,
     pub operands: u8,
     pub access: OperandKind,
+    pub divides_signed: bool,
     /// Its place in the path.
     pub step: u8,
     /// Two of its inputs. The second is for its address, if it has one.
@@ -54,6 +57,14 @@ pub struct Timed {
     pub has_address: bool,
     /// It has no other inputs and at most one operand, and needs no unit or accumulator.
     pub is_simple: bool,
+}
+
+impl Timed {
+    /// The indexes of its words.
+    #[inline(always)]
+    pub fn operands(&self) -> Range<u8> {
+        self.first_operand..self.first_operand + self.operands
+    }
 }
 
 /// The figures that the pipeline reads as it runs, in cycles unless they are lengths of queues.
@@ -149,6 +160,7 @@ impl Timing {
             first_operand: 0,
             is_simple: unit == Unit::None && op.result.chained().is_none() && data.chain(address).next().is_none(),
             operands: 0,
+            divides_signed: false,
             access: OperandKind::Load,
             second_pipe: op.class.accesses_memory() || matches!(op.class, Class::Control | Class::ConditionalMove),
             starts_group: step.address.wrapping_sub(1) / self.fetch_bytes != (step.end() - 1) / self.fetch_bytes,

@@ -1,0 +1,124 @@
+//! The instruction cache.
+//!
+//! A path whose lines have all been found takes a *lease* on them, which holds until one of them is replaced. Until then
+//! a run of the path only notes the time in its lease. A way learns of those times when its set has to give up a line.
+
+use pwb_counters::PathId;
+use pwb_counters::cache::Geometry;
+
+use super::store::{Bookmark, Store};
+
+/// The first and the last line that a path's code lies in.
+pub struct Lines([Bookmark; 2]);
+
+#[derive(Clone, Copy, Default)]
+struct Lease {
+    holds: bool,
+    last_run: u64,
+}
+
+pub struct CodeCache {
+    pub store: Store,
+    /// By path. All are for one process.
+    leases: Vec<Lease>,
+    /// By way: the paths that have taken a lease on its line, even if that has ended since.
+    tenants: Vec<Vec<PathId>>,
+    /// The ways that have been let since the process changed, each with `is_let` set.
+    let_ways: Vec<usize>,
+    is_let: Vec<bool>,
+}
+
+impl CodeCache {
+    pub fn new(geometry: Geometry) -> Self {
+        let store = Store::new(geometry);
+        let (tenants, is_let) = (vec![Vec::new(); store.ways()], vec![false; store.ways()]);
+        Self { store, leases: Vec::new(), tenants, let_ways: Vec::new(), is_let }
+    }
+
+    /// For the next path, whose bytes go from `first` to `last`.
+    pub fn add_path(&mut self, first: u64, last: u64) -> Lines {
+        self.leases.push(Lease::default());
+        Lines([first, last].map(|address| Bookmark::new(&self.store, address)))
+    }
+
+    /// Reads a path's lines if it has a lease on them.
+    #[inline(always)]
+    pub fn read_leased(&mut self, path: PathId, time: u64) -> bool {
+        // SAFETY: the path has been added.
+        let lease = unsafe { self.leases.get_unchecked_mut(path.index()) };
+        if lease.holds {
+            lease.last_run = time;
+        }
+        lease.holds
+    }
+
+    /// Reads lines in order for as long as they quickly hit, and says whether all did.
+    #[inline(always)]
+    pub fn read_quickly(&mut self, Lines([first, last]): &Lines, offset: u64, time: u64) -> bool {
+        let store = &mut self.store;
+        let (start, end) = (first.line(store, offset), last.line(store, offset));
+        first.read_quickly(store, offset, time)
+            && (start + 1..end).all(|line| store.use_quickly(store.address_of(line), false, time + line - start))
+            && last.read_quickly(store, offset, time + end - start)
+    }
+
+    /// Gives a path a lease on its lines, which must all be there.
+    pub fn lease(&mut self, path: PathId, Lines(ends): &Lines, offset: u64) {
+        let [first, last] = ends.each_ref().map(|end| end.line(&self.store, offset));
+        // One time could not order two lines in the same set.
+        if last - first >= self.store.sets() {
+            return;
+        }
+        for line in first..=last {
+            let way = self.store.search(line).expect("the line has just been read");
+            if !self.tenants[way].contains(&path) {
+                self.tenants[way].push(path);
+            }
+            if !std::mem::replace(&mut self.is_let[way], true) {
+                self.let_ways.push(way);
+            }
+        }
+        self.leases[path.index()] = Lease { holds: true, last_run: 0 };
+    }
+
+    /// Reads a line, in place of the least recently used if it is missing, and says whether it was there.
+    #[inline(always)]
+    pub fn read(&mut self, line: u64, time: u64) -> bool {
+        let is_hit = self.store.read(line, time);
+        if !is_hit {
+            self.replace(line, time);
+        }
+        is_hit
+    }
+
+    #[inline(never)]
+    fn replace(&mut self, line: u64, time: u64) {
+        self.store.set_of(line).for_each(|way| self.ask_tenants(way));
+        let way = self.store.oldest(line);
+        self.evict_tenants(way);
+        self.store.put(way, line, false, time);
+    }
+
+    fn ask_tenants(&mut self, way: usize) {
+        let last_runs = self.tenants[way].iter().map(|path| self.leases[path.index()].last_run);
+        self.store.slot_of(way).note_past_read(last_runs.fold(0, u64::max));
+    }
+
+    fn evict_tenants(&mut self, way: usize) {
+        self.tenants[way].drain(..).for_each(|path| self.leases[path.index()].holds = false);
+    }
+
+    /// Needed before another process's paths use leases.
+    pub fn end_leases(&mut self) {
+        while let Some(way) = self.let_ways.pop() {
+            self.ask_tenants(way);
+            self.evict_tenants(way);
+            self.is_let[way] = false;
+        }
+    }
+
+    pub fn empty(&mut self) {
+        self.end_leases();
+        self.store.empty();
+    }
+}
