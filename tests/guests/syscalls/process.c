@@ -21,7 +21,9 @@ static void identity(void) {
     CHECK(getpid() == gettid() && getppid() != getpid() && getpgid(0) == getpgrp() && kill(getpid(), 0) == 0);
     CHECK(getresuid(&real, &effective, &saved) == 0 && real == getuid() && effective == getauxval(AT_EUID));
     CHECK(uname(&system) == 0 && strcmp(system.sysname, "Linux") == 0 && getauxval(AT_PAGESZ) == 4096);
-    CHECK(sysinfo(&memory) == 0 && memory.procs > 0 && memory.mem_unit > 0 && memory.totalram >= memory.freeram);
+    CHECK(sysinfo(&memory) == 0 && memory.procs > 0 && memory.mem_unit > 0);
+    // qemu-user cuts the host's numbers of bytes down to 32 bits.
+    CHECK(memory.totalram >= memory.freeram || (sizeof(long) == 4 && memory.mem_unit == 1));
     CHECK(sched_getaffinity(0, sizeof processors, &processors) == 0 && CPU_COUNT(&processors) > 0);
     CHECK(prctl(PR_SET_NAME, "a rather long name") == 0 && prctl(PR_GET_NAME, name) == 0);
     CHECK(strcmp(name, "a rather long n") == 0);
