@@ -24,6 +24,10 @@ use crate::segments::is_uncached;
 /// A count in one lane of one instruction.
 pub type Charge = (InstructionId, Lane, u64);
 
+pub fn cycles_of(charges: &[Charge]) -> u64 {
+    charges.iter().filter(|charge| charge.1.is_cause()).map(|charge| charge.2).sum()
+}
+
 /// The variants that the simulator first met in one chunk.
 #[derive(Default)]
 pub struct NewVariants {
@@ -36,7 +40,16 @@ pub struct NewVariants {
 }
 
 impl NewVariants {
-    /// Makes the next variant of the charges since the last.
+    /// Those since the last variant.
+    pub fn open_charges(&self) -> &[Charge] {
+        &self.charges[self.ends.last().map_or(0, |&(_, end)| end)..]
+    }
+
+    pub fn drop_open_charges(&mut self) {
+        self.charges.truncate(self.charges.len() - self.open_charges().len());
+    }
+
+    /// Makes the next variant of the open charges.
     pub fn finish_variant(&mut self, path: PathId) {
         self.ends.push((path, self.charges.len()));
     }

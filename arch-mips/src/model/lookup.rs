@@ -4,7 +4,7 @@
 use pwb_counters::PathId;
 use pwb_counters::reader::Record;
 use pwb_counters::settings::{SettingError, Settings};
-use pwb_counters::trace::{OperandKind, Path, Step};
+use pwb_counters::trace::{Header, OperandKind, Path, Step};
 
 use super::incidents::{Incident, Incidents};
 use super::memo::{PathKey, State};
@@ -30,7 +30,9 @@ pub struct Prepared {
     operand_count: u8,
     /// It fetches something, and its operands are a few loads and stores.
     is_plain: bool,
-    /// Which of those are stores.
+    /// Its code lies in two lines at most.
+    is_short: bool,
+    /// Which operands are stores.
     stores: [bool; PLAIN_OPERANDS],
     lines: Lines,
     pub timed: TimedPath,
@@ -86,6 +88,7 @@ impl Lookup {
             is_plain: path.step_count > 0
                 && operands.len() <= PLAIN_OPERANDS
                 && operands.iter().all(|operand| is_access(operand.kind)),
+            is_short: self.memory.are_few(&lines),
             stores: std::array::from_fn(|nth| operands.get(nth).is_some_and(|it| it.kind == OperandKind::Store)),
             lines,
             timed: TimedPath::new(self.decoder, timing, &path),
@@ -117,7 +120,7 @@ impl Lookup {
     pub fn look_up(&mut self, path: &Prepared, record: Record, state: State) {
         let time = self.tick();
         self.incidents.clear();
-        if !self.memory.translate_next_code(&path.page, self.offset, time) {
+        if !self.memory.translate_code_quickly(&path.page, self.offset, time) {
             self.translate_code(path);
         }
         if !self.memory.fetch_leased(record.path(), time) || !path.is_plain {
@@ -177,12 +180,9 @@ impl Lookup {
     #[cold]
     #[inline(never)]
     fn look_up_slowly(&mut self, path: &Prepared, record: Record, state: State) {
-        let (id, offset, time) = (record.path(), self.offset, self.time);
-        let mut is_fetched = self.memory.fetch_leased(id, time);
-        if !is_fetched && !path.timed.ops.is_empty() && self.memory.fetch_quickly(&path.lines, offset, time) {
-            self.memory.lease(id, &path.lines, offset);
-            is_fetched = true;
-        }
+        let (id, offset) = (record.path(), self.offset);
+        let is_fetched = self.memory.fetch_leased(id, self.time)
+            || !path.timed.ops.is_empty() && self.fetch_quickly((id, path), offset, true);
         let look_up_operands = |lookup: &mut Self, operands: std::ops::Range<u8>| {
             for nth in operands {
                 let op = &path.timed.ops[usize::from(path.path.block.operands[usize::from(nth)].step)];
@@ -200,6 +200,16 @@ impl Lookup {
             self.incidents.note(Incident::of_fetch(op.step, found));
             look_up_operands(self, op.operands());
         }
+    }
+
+    /// Fetches a path's lines if a quick look finds only hits, and then may take a lease on them.
+    #[inline(always)]
+    fn fetch_quickly(&mut self, (id, path): (PathId, &Prepared), offset: u64, may_lease: bool) -> bool {
+        let is_hit = self.memory.fetch_quickly(&path.lines, offset, self.time);
+        if is_hit && may_lease {
+            self.memory.lease(id, &path.lines, offset);
+        }
+        is_hit
     }
 
     /// Adds the lines that the record itself has brought in so far to those that were on their way before it.
@@ -235,11 +245,13 @@ impl Lookup {
     /// Takes a record through the TLBs and caches for as long as quick looks find plain hits, and says whether all did.
     #[inline(always)]
     pub fn hits_quickly(&mut self, path: &Prepared, words: &[u64], offset: u64) -> bool {
-        let time = self.tick();
+        let (time, id) = (self.tick(), Header(words[0]).path());
+        // A lease would also find a line in the middle that a quick look does not.
+        let may_lease = path.is_short && offset == self.offset;
         path.is_plain
             && self.memory.translate_code_quickly(&path.page, offset, time)
-            && self.memory.fetch_quickly(&path.lines, offset, time)
-            && path.accesses(&words[..path.operand_count.into()]).zip(time..).all(|((address, is_store), time)| {
+            && (may_lease && self.memory.fetch_leased(id, time) || self.fetch_quickly((id, path), offset, may_lease))
+            && path.accesses(&words[1..][..path.operand_count.into()]).zip(time..).all(|((address, is_store), time)| {
                 self.memory.translate_data_quickly(address + offset, time)
                     && self.memory.use_line_quickly(address + offset, is_store, time)
             })

@@ -1,13 +1,17 @@
 //! Remembers the timing of paths, so that the pipeline is simulated once for each situation and not on each execution.
 //!
 //! The cycles of a path depend only on the state of the pipeline before it, on whether its branch was predicted, and
-//! on its incidents. Real programs meet few combinations. Each is a numbered *variant*, kept with the state it leaves.
+//! on its incidents. Real programs meet few combinations. Each is kept with the state it leaves, and with the number of
+//! its *variant*: what it counts.
 
 use pwb_counters::PathId;
 use rustc_hash::FxHashMap;
 
+use super::ledger::Charge;
+use super::pipeline::Pace;
+
 /// At this many, everything is forgotten, which bounds the memory and changes no count.
-const MOST_VARIANTS: usize = 1 << 17;
+const MOST_SITUATIONS: usize = 1 << 17;
 const SHORTCUTS: usize = 1 << 16;
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -19,6 +23,20 @@ impl State {
     /// Stands for whatever the other thread contexts did.
     pub const INTERLEAVED: Self = Self(u32::MAX << Self::NUMBER_SHIFT);
     const NUMBER_SHIFT: u32 = 5;
+    /// Marks a [`Pace`].
+    const PACED: u32 = 1 << 31;
+
+    /// [`Self::INTERLEAVED`] stands for none.
+    pub fn of_pace(pace: Option<Pace>) -> Self {
+        pace.map_or(Self::INTERLEAVED, |Pace { period, ahead, redirected }| {
+            Self(Self::PACED | u32::from_le_bytes([ahead, period, redirected.into(), 0]) << Self::NUMBER_SHIFT)
+        })
+    }
+
+    pub fn pace(self) -> Pace {
+        let [ahead, period, redirected, _] = (self.0 >> Self::NUMBER_SHIFT).to_le_bytes();
+        Pace { period, ahead, redirected: redirected != 0 }
+    }
 
     /// How many of the lines that were last asked for may not have arrived.
     #[inline(always)]
@@ -28,7 +46,7 @@ impl State {
 }
 
 /// Stands for a list, such as of incidents. That of the empty list is zero, and any other is as good as random.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Fingerprint(u64);
 
 impl Fingerprint {
@@ -37,6 +55,11 @@ impl Fingerprint {
     pub fn with(self, item: u64) -> Self {
         let product = u128::from(self.0 ^ item) * u128::from(SPREAD);
         Self(product as u64 ^ (product >> 64) as u64)
+    }
+
+    #[inline(always)]
+    pub fn with_charge(self, (instruction, lane, count): Charge) -> Self {
+        self.with(u64::from(instruction.0) << 32 | (lane as u64) << 24 | count)
     }
 }
 
@@ -84,8 +107,6 @@ pub struct Memo {
     shortcuts: Box<[Shortcut; SHORTCUTS]>,
     states: FxHashMap<Box<[u64]>, State>,
     summaries: Vec<Box<[u64]>>,
-    /// By variant, for those of a single context.
-    cycles: Vec<u64>,
 }
 
 impl Memo {
@@ -95,7 +116,6 @@ impl Memo {
             shortcuts: vec![(0, 0, 0); SHORTCUTS].try_into().expect("it has that length"),
             states: FxHashMap::default(),
             summaries: Vec::new(),
-            cycles: Vec::new(),
         }
     }
 
@@ -113,18 +133,10 @@ impl Memo {
         self.shortcuts[situation.shortcut()] = (situation.0, outcome.variant, outcome.state.0);
     }
 
-    /// Adds the next variant.
-    pub fn remember(&mut self, situation: Situation, state: State, cycles: u64) -> Outcome {
-        let outcome = Outcome { variant: self.outcomes.len() as u32, state };
+    pub fn remember(&mut self, situation: Situation, outcome: Outcome) -> Outcome {
         self.outcomes.insert(situation, outcome);
         self.add_shortcut(situation, outcome);
-        self.cycles.push(cycles);
         outcome
-    }
-
-    #[inline(always)]
-    pub fn cycles(&self, outcome: Outcome) -> u64 {
-        self.cycles[outcome.variant as usize]
     }
 
     pub fn state(&mut self, summary: &[u64], lines_in_flight: u8) -> State {
@@ -141,6 +153,6 @@ impl Memo {
     }
 
     pub fn is_full(&self) -> bool {
-        self.outcomes.len() >= MOST_VARIANTS
+        self.outcomes.len() >= MOST_SITUATIONS
     }
 }

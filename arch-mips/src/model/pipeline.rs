@@ -31,6 +31,16 @@ pub struct Resolution {
     pub compressed: bool,
 }
 
+/// What a record leaves for the next, while a context issues at a steady rate and never waits.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// The cycles from each instruction to the next.
+    pub period: u8,
+    /// How many cycles before its turn the fetch unit has got to the next.
+    pub ahead: u8,
+    pub redirected: bool,
+}
+
 /// One thread context's part of the pipeline. Fields are cycles unless they say otherwise.
 #[derive(Clone)]
 pub struct Thread {
@@ -76,10 +86,16 @@ impl Thread {
 
     /// Fetches the next instruction. The fetch unit delivers a group a cycle, and runs ahead until its buffer is full.
     #[inline(always)]
-    pub fn fetch(&mut self, timing: &Timing, units: &mut Units, op: &Timed, found: Found) {
+    pub fn fetch_hit(&mut self, timing: &Timing, op: &Timed) {
         let advances = !std::mem::take(&mut self.redirected) & op.starts_group;
         self.fetched = (self.fetched + u64::from(advances)).max(self.dispatched - timing.fetch_lead);
         self.fetched_but_for = [self.fetched; 2];
+    }
+
+    /// The same, whatever it has found.
+    #[inline(always)]
+    pub fn fetch(&mut self, timing: &Timing, units: &mut Units, op: &Timed, found: Found) {
+        self.fetch_hit(timing, op);
         if !found.is_empty() {
             self.fetch_slowly(timing, units, found);
         }
@@ -207,27 +223,62 @@ impl Thread {
             let latency = op.chain_latency.map_or(result.0, u64::from);
             (self.ready[chain.index()], self.blame[chain.index()]) = (issued + latency, result.1);
         }
-        self.finish(timing, units, op, (issued, dispatched), result);
+        units.now = units.now.max(issued);
+        self.finish(timing, op, (issued, dispatched), result);
         issued
     }
 
     /// The same in order, for a simple instruction that finds plain hits and is ready for the next cycle.
     #[inline(always)]
     pub fn issue_at_once(&mut self, timing: &Timing, units: &mut Units, op: &Timed) {
-        let issued = units.now + 1;
-        self.finish(timing, units, op, (issued, (issued, true)), (op.latency.into(), op.blame));
+        units.now += 1;
+        let issued = units.now;
+        self.finish(timing, op, (issued, (issued, true)), (op.latency.into(), op.blame));
+    }
+
+    /// The same for several, of which the first has been fetched. They issue `period` cycles apart, which is at least
+    /// their path's [`least_period`](super::timed_path::TimedPath::least_period), and the last in cycle `issued`.
+    #[inline(always)]
+    pub fn issue_in_turns(&mut self, timing: &Timing, ops: &[Timed], (issued, period): (u64, u64)) {
+        let [first, ..] = ops else { return };
+        let start = self.fetched - u64::from(first.group);
+        let mut finish = |op: &Timed, issued| {
+            self.fetched = start + u64::from(op.group);
+            self.finish(timing, op, (issued, (issued, true)), (op.latency.into(), op.blame));
+        };
+        // The others' results are there before anything later can issue, and none of them is a branch.
+        if let [.., before, _] = ops {
+            finish(before, issued - period);
+        }
+        finish(&ops[ops.len() - 1], issued);
+    }
+
+    /// After a record that has ended in cycle `end`, unless the next might not be able to start `period` cycles later.
+    pub fn pace(&self, (end, period): (u64, u64)) -> Option<Pace> {
+        let is_on_time = (self.dispatched + 1).max(self.fetched + u64::from(!self.redirected)) <= end + period;
+        let ahead = || (end + period - self.fetched) as u8;
+        is_on_time.then(|| Pace { period: period as u8, ahead: ahead(), redirected: self.redirected })
+    }
+
+    /// Goes on from a record that has ended in cycle `end`, and has left nothing else that holds the next one up.
+    pub fn resume_at(&mut self, pace: Pace, end: u64) {
+        (self.dispatched, self.redirected) = (end, pace.redirected);
+        self.fetched = end + u64::from(pace.period) - u64::from(pace.ahead);
+    }
+
+    /// Whether every result is there in time for any instruction to issue in a cycle.
+    pub fn has_all_by(&self, cycle: u64) -> bool {
+        self.ready.iter().fold(true, |all, &ready| all & (ready < cycle))
     }
 
     #[inline(always)]
     fn finish(
         &mut self,
         timing: &Timing,
-        units: &mut Units,
         op: &Timed,
         (issued, dispatched): (u64, (u64, bool)),
         (latency, blame): (u64, Lane),
     ) {
-        units.now = units.now.max(issued);
         (self.dispatched, self.dispatch_full) = dispatched;
         (self.ready[op.result.index()], self.blame[op.result.index()]) = (issued + latency, blame);
         self.ready[Reg::NONE.index()] = 0;

@@ -75,9 +75,20 @@ impl Turn {
     /// Asks one context after another, since the first is usually ready and the host can then run ahead.
     #[inline(always)]
     fn take(&mut self, candidates: u32, is_ready: impl Fn(usize) -> bool) -> Option<usize> {
+        self.order(candidates).find(|&context| is_ready(context)).inspect(|&context| self.pass(context))
+    }
+
+    /// The candidates, starting with the one whose turn it is.
+    #[inline(always)]
+    pub fn order(self, candidates: u32) -> impl Iterator<Item = usize> {
         let later = candidates & self.0;
-        let mut in_turn = contexts_in(later | (candidates ^ later) << 16).map(|bit| bit % 16);
-        in_turn.find(|&context| is_ready(context)).inspect(|context| self.0 = u32::MAX << 1 << context)
+        contexts_in(later | (candidates ^ later) << 16).map(|bit| bit % 16)
+    }
+
+    /// Notes that a context has issued.
+    #[inline(always)]
+    pub fn pass(&mut self, context: usize) {
+        self.0 = u32::MAX << 1 << context;
     }
 }
 

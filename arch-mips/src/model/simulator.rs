@@ -14,7 +14,7 @@ use pwb_counters::{Interleaver, PathId, Simulator, ThreadId};
 use super::interleave::{Contexts, Shared};
 use super::ledger::NewVariants;
 use super::lookup::{Lookup, Prepared};
-use super::memo::{Memo, Outcome, Situation, State};
+use super::memo::{Outcome, Situation, State};
 use super::memory::Memory;
 use super::pipeline::Pipeline;
 use super::recorder::Recorder;
@@ -59,7 +59,7 @@ impl MipsSimulator {
         let pipeline = Pipeline::new(&timing);
         let mut core = Core {
             lookup: Lookup::new(settings, decoder)?,
-            variants: Variants { memo: Memo::new(), new: NewVariants::default() },
+            variants: Variants::new(),
             state: State::default(),
             timing,
             summary: Vec::new(),
@@ -83,7 +83,6 @@ impl MipsSimulator {
             && let Some(pipeline) = self.contexts.hand_back(self.running)
         {
             core.lookup.predictor.has_return_stack = true;
-            core.lookup.memory.forget_last_page();
             core.state = core.state_of(pipeline);
         }
         match self.recorder.as_deref_mut().filter(|recorder| !recorder.is_done()) {
@@ -93,7 +92,7 @@ impl MipsSimulator {
                 &self.prepared,
                 #[inline(always)]
                 |core, path, circumstances, outcome| {
-                    let cycles = core.variants.memo.cycles(outcome);
+                    let cycles = core.variants.cycles(outcome);
                     if !recorder.skips(cycles) {
                         core.replay(path, circumstances, cycles, recorder);
                     }
@@ -181,12 +180,10 @@ impl Core {
         }
         let mut pipeline = self.pipeline_in(state);
         let (list, new) = (self.lookup.incidents.list(), &mut self.variants.new);
-        let start = pipeline.units.now;
         path.timed.simulate((&self.timing, &mut pipeline), &path.path, list, mispredicted, &mut new.charges, |_, _| {});
-        new.finish_variant(id);
-        let cycles = pipeline.units.now - start;
-        let after = self.state_of(pipeline);
-        self.variants.memo.remember(situation, after, cycles)
+        let variant = self.variants.number(id);
+        let state = self.state_of(pipeline);
+        self.variants.memo.remember(situation, Outcome { variant, state })
     }
 
     fn pipeline_in(&self, state: State) -> Pipeline {
@@ -203,7 +200,8 @@ impl Core {
     fn forget_variants_if_many(&mut self) {
         if self.variants.memo.is_full() {
             let pipeline = self.pipeline_in(self.state);
-            (self.variants.memo, self.variants.new.replace_all) = (Memo::new(), true);
+            self.variants = Variants::new();
+            self.variants.new.replace_all = true;
             self.state = self.state_of(pipeline);
         }
     }

@@ -18,6 +18,9 @@ pub struct TimedPath {
     pub ops: Box<[Timed]>,
     /// Its branch, if predicted.
     pub branch: Option<Resolution>,
+    /// If its instructions issue at least so many cycles apart and find plain hits, none waits for another. There is
+    /// no such figure for a delay slot whose branch is in the path before.
+    pub least_period: u64,
 }
 
 impl TimedPath {
@@ -44,7 +47,15 @@ impl TimedPath {
             (op.first_operand, op.operands, op.access) = (index as u8, op.operands + 1, operand.kind);
             op.is_simple &= op.operands == 1;
         }
-        Self { ops, branch }
+        let mut group = 0;
+        for op in &mut ops {
+            group += u8::from(op.starts_group);
+            op.group = group;
+        }
+        // A result takes a cycle more to become an address.
+        let periods = ops.iter().map(|op| if op.is_simple { u64::from(op.latency) + 1 } else { u64::MAX });
+        let stands_alone = branch.is_none() || ops.iter().any(|op| op.is_branch);
+        Self { least_period: periods.max().filter(|_| stands_alone).unwrap_or(u64::MAX), ops, branch }
     }
 
     /// Appends all that the run adds to its instructions, besides what the path always does. As each instruction

@@ -45,6 +45,8 @@ pub struct Timed {
     pub second_pipe: bool,
     /// It starts a group of instructions that are fetched together.
     pub starts_group: bool,
+    /// How many of its path's instructions do, up to itself.
+    pub group: u8,
     /// Which words of the record are its, and what they are. A path fills these in.
     pub first_operand: u8,
     pub operands: u8,
@@ -150,6 +152,7 @@ impl Timing {
             main_inputs,
             has_address: base.is_some(),
             step: 0,
+            group: 0,
             address: op.address,
             result: op.result,
             latency,

@@ -41,6 +41,10 @@ impl CodeCache {
         Lines([first, last].map(|address| Bookmark::new(&self.store, address)))
     }
 
+    pub fn count(&self, Lines([first, last]): &Lines) -> u64 {
+        last.line(&self.store, 0) - first.line(&self.store, 0) + 1
+    }
+
     /// Reads a path's lines if it has a lease on them.
     #[inline(always)]
     pub fn read_leased(&mut self, path: PathId, time: u64) -> bool {
@@ -57,19 +61,19 @@ impl CodeCache {
     pub fn read_quickly(&mut self, Lines([first, last]): &Lines, offset: u64, time: u64) -> bool {
         let store = &mut self.store;
         let (start, end) = (first.line(store, offset), last.line(store, offset));
-        first.read_quickly(store, offset, time)
+        first.read_quickly(store, offset, time).is_some()
             && (start + 1..end).all(|line| store.use_quickly(store.address_of(line), false, time + line - start))
-            && last.read_quickly(store, offset, time + end - start)
+            && last.read_quickly(store, offset, time + end - start).is_some()
     }
 
     /// Gives a path a lease on its lines, which must all be there.
-    pub fn lease(&mut self, path: PathId, Lines(ends): &Lines, offset: u64) {
-        let [first, last] = ends.each_ref().map(|end| end.line(&self.store, offset));
+    pub fn lease(&mut self, path: PathId, lines: &Lines, offset: u64) {
+        let (first, count) = (lines.0[0].line(&self.store, offset), self.count(lines));
         // One time could not order two lines in the same set.
-        if last - first >= self.store.sets() {
+        if count > self.store.sets() {
             return;
         }
-        for line in first..=last {
+        for line in first..first + count {
             let way = self.store.search(line).expect("the line has just been read");
             if !self.tenants[way].contains(&path) {
                 self.tenants[way].push(path);

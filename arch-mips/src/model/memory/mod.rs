@@ -16,7 +16,7 @@ use crate::segments::{is_uncached, is_unmapped};
 /// The longest that a queue of the memory system can be.
 pub const LONGEST_QUEUE: usize = 9;
 
-const NO_PAGE: u32 = u32::MAX;
+const NO_PAGE: u64 = u64::MAX;
 
 bitflags::bitflags! {
     /// What made an access more than a plain hit.
@@ -67,8 +67,8 @@ pub struct Memory {
     dcache: Store<true>,
     l2: Option<Cache>,
     micro_fetch: Store,
-    /// The address of the page that the single stream last fetched from, and its way in that.
-    last_page: (u32, u32),
+    /// The address of the page that was last fetched from, and its way in that.
+    last_page: (u64, u32),
     /// The TLB that data goes to first: its micro-TLB, or the main one on a core that has none.
     data_tlb: Store,
     /// Unless that is `data_tlb`.
@@ -120,32 +120,22 @@ impl Memory {
         (Page(Bookmark::new(&self.micro_fetch, first & !(PAGE_SIZE - 1))), self.icache.add_path(first, last))
     }
 
-    /// Uses the page of a path, if a quick look finds it.
+    /// Uses the page of a path, if a quick look finds it. One that is used twice in a row needs no new time.
     #[inline(always)]
     pub fn translate_code_quickly(&mut self, page: &Page, offset: u64, time: u64) -> bool {
-        page.0.read_quickly(&mut self.micro_fetch, offset, time)
-    }
-
-    /// The same for the single stream, where a page that is used twice in a row needs no new time.
-    #[inline(always)]
-    pub fn translate_next_code(&mut self, page: &Page, offset: u64, time: u64) -> bool {
-        let (number, way) = &mut self.last_page;
-        if page.0.address == *number {
+        let (address, way) = &mut self.last_page;
+        if page.address() + offset == *address {
             page.0.way.set(*way);
             return true;
         }
-        let is_hit = page.0.read_quickly(&mut self.micro_fetch, offset, time);
-        (*number, *way) = (if is_hit { page.0.address } else { NO_PAGE }, page.0.way.get());
-        is_hit
-    }
-
-    /// Needed whenever anything else has fetched since.
-    pub fn forget_last_page(&mut self) {
-        self.last_page.0 = NO_PAGE;
+        let Some(is_in_own_slot) = page.0.read_quickly(&mut self.micro_fetch, offset, time) else { return false };
+        (*address, *way) = (if is_in_own_slot { page.address() + offset } else { NO_PAGE }, page.0.way.get());
+        true
     }
 
     #[inline(always)]
     pub fn translate_code(&mut self, address: u64, time: u64) -> Found {
+        self.last_page.0 = NO_PAGE;
         match self.micro_fetch.read_or_put(self.micro_fetch.line_of(address), time) || is_unmapped(address) {
             true => Found::empty(),
             false => Found::MICRO_MISS | self.translate(address, time),
@@ -156,6 +146,11 @@ impl Memory {
     #[inline(always)]
     pub fn end_of_fetch(&self, address: u64) -> u64 {
         (address | if is_uncached(address) { 7 } else { self.icache.store.line_size() - 1 }) + 1
+    }
+
+    /// Whether a path has no lines between its first and its last.
+    pub fn are_few(&self, lines: &Lines) -> bool {
+        self.icache.count(lines) <= 2
     }
 
     /// Fetches a path's lines, if it has a lease on them.
@@ -178,7 +173,6 @@ impl Memory {
     /// Needed before another process's paths use leases.
     pub fn end_leases(&mut self) {
         self.icache.end_leases();
-        self.forget_last_page();
     }
 
     #[inline(always)]

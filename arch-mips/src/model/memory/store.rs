@@ -297,17 +297,18 @@ impl Bookmark {
         store.line_of(u64::from(self.address) + offset)
     }
 
-    /// As [`Store::use_quickly`], but it also finds a line whose slot another has taken since the last time.
+    /// As [`Store::use_quickly`], but it also finds a line whose slot another has taken since the last time. If it
+    /// finds the line, it says whether that has its own slot.
     #[inline(always)]
-    pub fn read_quickly(&self, store: &mut Store, offset: u64, time: u64) -> bool {
+    pub fn read_quickly(&self, store: &mut Store, offset: u64, time: u64) -> Option<bool> {
         let line = self.line(store, offset);
         let slot = store.hashed(self.hash.into());
         let (is_hit, way) = (slot.use_if_holding(line, false, time), slot.way);
         if !is_hit && self.read_displaced(store, line, time) {
-            return true;
+            return Some(false);
         }
         self.way.set(way);
-        is_hit
+        is_hit.then_some(true)
     }
 
     #[cold]
