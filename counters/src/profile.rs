@@ -258,23 +258,53 @@ pub struct Jump {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
     row_ends: Vec<u32>,
-    events: Vec<u16>,
-    counts: Vec<u64>,
+    /// Each cell's column and count, in LEB128. Most take two bytes.
+    cells: Vec<u8>,
 }
 
 impl Counts {
     /// Appends a row, given as pairs of column and count, each column at most once.
     pub fn push(&mut self, row: impl IntoIterator<Item = (usize, u64)>) {
         for (event, count) in row.into_iter().filter(|&(_, count)| count != 0) {
-            self.events.push(event as u16);
-            self.counts.push(count);
+            for mut number in [event as u64, count] {
+                while number >= 0x80 {
+                    self.cells.push(number as u8 | 0x80);
+                    number >>= 7;
+                }
+                self.cells.push(number as u8);
+            }
         }
-        self.row_ends.push(self.counts.len() as u32);
+        self.row_ends.push(self.cells.len().try_into().expect("a table has less than 4 GiB of cells"));
     }
 
     /// The cells of a row that are not zero, as pairs of column and count.
     pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, u64)> + '_ {
         let start = row.checked_sub(1).map_or(0, |previous| self.row_ends[previous]);
-        (start as usize..self.row_ends[row] as usize).map(|cell| (self.events[cell].into(), self.counts[cell]))
+        let mut bytes = self.cells[start as usize..self.row_ends[row] as usize].iter();
+        let mut next = move || {
+            let (mut number, mut shift) = (0, 0);
+            loop {
+                let byte = *bytes.next()?;
+                number |= u64::from(byte & 0x7f) << shift;
+                if byte < 0x80 {
+                    return Some(number);
+                }
+                shift += 7;
+            }
+        };
+        std::iter::from_fn(move || Some((next()? as usize, next()?)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counts_of_every_size_are_kept() {
+        let rows: [&[(usize, u64)]; 3] = [&[(0, 1), (127, 127), (128, 128)], &[], &[(3, u64::MAX), (70_000, 1 << 14)]];
+        let mut counts = Counts::default();
+        rows.iter().for_each(|row| counts.push(row.iter().copied().chain([(5, 0)])));
+        assert_eq!([0, 1, 2].map(|row| Vec::from_iter(counts.row(row))), rows);
     }
 }

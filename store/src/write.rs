@@ -94,6 +94,26 @@ fn strings(code: &Code) -> (Vec<&str>, FxHashMap<&str, usize>) {
     (strings, name_ids)
 }
 
+/// The scope of each row of `raw_instructions`, and its row there, in the order of the table's key.
+/// Thousands of threads may have run the same code, so only the code is sorted.
+fn in_key_order(profile: &Profile) -> Vec<(u32, u32)> {
+    let code = profile.code.instructions.iter().zip(0_u32..);
+    let mut keys: Vec<_> = code.map(|(it, id)| (it.function, place(it.line), id)).collect();
+    keys.sort_unstable();
+    // By instruction: first how many rows it has, then where its next one goes.
+    let mut places = vec![0; keys.len()];
+    profile.scopes.iter().flat_map(|scope| &scope.instructions).for_each(|id| places[id.index()] += 1);
+    let count = keys.into_iter().fold(0, |start, (.., id)| start + std::mem::replace(&mut places[id as usize], start));
+    let mut rows = vec![(0, 0); count];
+    for (index, scope) in (0..).zip(&profile.scopes) {
+        for (row, id) in (0..).zip(&scope.instructions) {
+            rows[places[id.index()]] = (index, row);
+            places[id.index()] += 1;
+        }
+    }
+    rows
+}
+
 struct Writer<'a> {
     tables: Appender<'a>,
     profile: &'a Profile,
@@ -168,21 +188,14 @@ impl Writer<'_> {
     }
 
     fn instructions(&self) -> Result<()> {
-        let code = &self.profile.code.instructions;
-        let mut rows = Vec::new();
-        for (scope_id, (scope, costs)) in (0_u32..).zip(self.profile.scopes.iter().zip(&self.costs.scopes)) {
-            rows.extend(scope.instructions.iter().zip(&costs.instructions).zip(&scope.taken).map(
-                |((&id, &cost), &taken)| {
-                    let instruction = &code[id.index()];
-                    (instruction.function, place(instruction.line), id, scope_id, cost, taken)
-                },
-            ));
-        }
-        rows.sort_unstable();
-        let rows = rows.into_iter().map(|(function, (file, line), id, scope, cost, taken)| {
-            let it = &code[id.index()];
-            let (bytes, inline) = (ValueRef::Blob(&it.bytes), it.inline.map(|inline| inline.0));
-            row![function.0, file, line, id.0, scope, it.address, bytes, it.compressed, inline, cost, taken]
+        let (code, scopes) = (&self.profile.code.instructions, &self.profile.scopes);
+        let rows = in_key_order(self.profile).into_iter().map(|(scope, row)| {
+            let (index, row) = (scope as usize, row as usize);
+            let (id, taken) = (scopes[index].instructions[row], scopes[index].taken[row]);
+            let (it, cost) = (&code[id.index()], self.costs.scopes[index].instructions[row]);
+            let ((file, line), bytes) = (place(it.line), ValueRef::Blob(&it.bytes));
+            let inline = it.inline.map(|inline| inline.0);
+            row![it.function.0, file, line, id.0, scope, it.address, bytes, it.compressed, inline, cost, taken]
         });
         self.tables.append("raw_instructions", rows)
     }
