@@ -1,15 +1,17 @@
 //! Describes each block that Unicorn translates: its function, its instructions, and the paths through it.
 
+use std::hash::BuildHasher;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use hashbrown::HashTable;
 use pwb_counters::pattern::Pattern;
 use pwb_counters::profile::{Code, Encoding, Instruction};
 use pwb_counters::regions::{Mark, Rule};
 use pwb_counters::trace::{Block, Exit, Header, Operand, Path, Step, Transfer};
 use pwb_counters::{FunctionId, InstructionId, Isa, ObjectId, PathId, Role};
 use pwb_objects::{Catalog, Place};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::arch::{Branch, Condition, Decoder, Recorded, Source};
 use crate::inspect::Frame;
@@ -77,7 +79,8 @@ pub(crate) struct Translator {
     /// Some of that has run.
     pub has_met_window: bool,
     instructions: Vec<Instruction>,
-    instruction_ids: FxHashMap<(FunctionId, u64, Encoding), InstructionId>,
+    /// By function, address and encoding, which it finds in `instructions`.
+    instruction_ids: HashTable<InstructionId>,
     /// By [`PathId`].
     blocks: Vec<Described>,
     /// Paths that the host has made for blocks that were left early.
@@ -99,7 +102,7 @@ impl Translator {
             window_function: None,
             has_met_window: false,
             instructions: Vec::new(),
-            instruction_ids: FxHashMap::default(),
+            instruction_ids: HashTable::new(),
             blocks: Vec::new(),
             partial_paths: FxHashMap::default(),
             compressed_returns: FxHashSet::default(),
@@ -288,10 +291,17 @@ impl Translator {
         bytes: Encoding,
         compressed: bool,
     ) -> InstructionId {
-        *self.instruction_ids.entry((function, address, bytes)).or_insert_with(|| {
+        let key_of = |id: &InstructionId| {
+            let it = &self.instructions[id.index()];
+            (it.function, it.address, it.bytes)
+        };
+        let (key, hash) = ((function, address, bytes), |key| FxBuildHasher.hash_one(key));
+        let entry = self.instruction_ids.entry(hash(key), |id| key_of(id) == key, |id| hash(key_of(id)));
+        let entry = entry.or_insert_with(|| {
             self.instructions.push(Instruction { function, address, bytes, compressed, line: None, inline: None });
             InstructionId::new(self.instructions.len() - 1)
-        })
+        });
+        *entry.get()
     }
 
     /// Whether a call has just led to the block, other than one that hops ahead to read the pc.
@@ -360,6 +370,7 @@ impl Translator {
 
     /// All the code that was translated, with its source lines.
     pub fn into_code(self) -> (Code, Box<dyn Decoder>) {
+        drop((self.instruction_ids, self.blocks));
         (self.catalog.describe(self.instructions), self.decoder)
     }
 }

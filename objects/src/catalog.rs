@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::debug_file::HostFile;
 use crate::globals::Globals;
 use crate::layout::Function;
-use crate::object::{Analysis, File};
+use crate::object::{Analysis, File, Foreseen};
 use crate::signature::Signature;
 use crate::sources;
 use crate::spot::{Searched, Site, SiteKind, Spot};
@@ -22,6 +22,8 @@ use crate::tables::Tables;
 /// Its methods panic if given an id that it did not hand out.
 pub struct Catalog {
     debug_roots: Vec<PathBuf>,
+    /// By guest path and host path.
+    foreseen: FxHashMap<(PathBuf, PathBuf), Foreseen>,
     objects: Vec<Object>,
     object_ids: FxHashMap<(PathBuf, Option<blake3::Hash>), ObjectId>,
     /// For each id, the object and the index in its layout.
@@ -68,7 +70,14 @@ impl Catalog {
     /// Separate debug files are looked for in `usr/lib/debug` beneath each of `debug_roots`. One that is a file, as
     /// from [`crate::symbol_files`], serves the object that it matches.
     pub fn new(debug_roots: Vec<PathBuf>) -> Self {
-        Self { debug_roots, objects: Vec::new(), object_ids: FxHashMap::default(), functions: Vec::new() }
+        let (foreseen, objects, object_ids, functions) = Default::default();
+        Self { debug_roots, foreseen, objects, object_ids, functions }
+    }
+
+    /// Starts to analyse, on another thread, a file that is likely to be added. This changes no result.
+    pub fn foresee(&mut self, guest_path: &Path, host_path: &Path) {
+        let analyse = || Foreseen::new(guest_path, host_path, &self.debug_roots);
+        self.foreseen.entry((guest_path.into(), host_path.into())).or_insert_with(analyse);
     }
 
     /// Adds a file of any kind. If it is no sound ELF file, it is one function whose addresses are its offsets.
@@ -88,12 +97,14 @@ impl Catalog {
     fn add(&mut self, path: &Path, short_name: &str, file: Option<File>) -> ObjectId {
         let hash = file.as_ref().map(|file| blake3::hash(&file.host.bytes));
         *self.object_ids.entry((path.into(), hash)).or_insert_with(|| {
+            let foreseen = file.as_ref().and_then(|file| self.foreseen.remove(&(path.into(), file.host.path.clone())));
+            let analysis = foreseen.zip(hash).and_then(|(foreseen, hash)| foreseen.take(hash));
             self.objects.push(Object {
                 record: profile::Object { path: path.to_string_lossy().into(), hash: hash.map(|h| h.to_string()) },
                 short_name: short_name.into(),
                 built: file.as_ref().and_then(|file| sources::modified(&file.host.path)),
-                unread: file,
-                analysis: Analysis::opaque(),
+                unread: file.filter(|_| analysis.is_none()),
+                analysis: analysis.unwrap_or_else(Analysis::opaque),
                 function_ids: FxHashMap::default(),
             });
             ObjectId::new(self.objects.len() - 1)

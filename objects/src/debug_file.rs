@@ -66,7 +66,7 @@ fn as_path(bytes: &[u8]) -> &Path {
 }
 
 /// The object chooses the path, so it may name a FIFO, a device or a file of `/proc`, whose reading never ends.
-fn read(path: PathBuf) -> Option<HostFile> {
+pub fn read(path: PathBuf) -> Option<HostFile> {
     fs::metadata(&path).ok().filter(|metadata| metadata.is_file() && metadata.len() > 0)?;
     Some(HostFile { bytes: fs::read(&path).ok()?, path })
 }

@@ -4,6 +4,7 @@
 //! cannot read costs names and lines, never counts. `docs/symbols.md` gives the rules for names and boundaries.
 
 mod architecture;
+mod background;
 mod catalog;
 mod debug_file;
 mod demangle;

@@ -1,9 +1,9 @@
 //! One program or library, which is analysed only once its code runs.
 
-use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
-use std::thread;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex};
 
+use crate::background::{Deferred, defer};
 use crate::debug_file::{self, HostFile};
 use crate::dwarf::DebugInfo;
 use crate::globals::Globals;
@@ -11,7 +11,6 @@ use crate::image::Image;
 use crate::layout::Layout;
 use crate::symbol_file;
 
-type Deferred<T> = Arc<LazyLock<T, Box<dyn FnOnce() -> T + Send>>>;
 pub type DeferredInfo = Deferred<Option<DebugInfo>>;
 
 /// A file that a guest has mapped.
@@ -45,7 +44,7 @@ impl Analysis {
         let debug_image = separate.as_ref().and_then(|separate| Image::parse(&separate.bytes).ok());
         let debug_info = DebugInfo::is_in(debug_image.as_ref().unwrap_or(&image)).then(|| {
             let (file, roots) = (Arc::clone(separate.as_ref().unwrap_or(&own)), roots.to_vec());
-            in_background(move || load_debug_info(&file, &roots))
+            defer(move || load_debug_info(&file, &roots))
         });
         let layout = Layout::new(&image, debug_image.as_ref());
         Self { layout, debug_info, separate: separate.as_ref().map(|file| file.path.clone()) }
@@ -64,18 +63,26 @@ impl Analysis {
     }
 }
 
+/// The analysis of a file whose code is expected to run, with the hash of what was analysed.
+pub struct Foreseen(Deferred<Mutex<Option<(blake3::Hash, Analysis)>>>);
+
+impl Foreseen {
+    pub fn new(guest_path: &Path, host_path: &Path, roots: &[PathBuf]) -> Self {
+        let (guest_path, host_path, roots) = (guest_path.into(), host_path.into(), roots.to_vec());
+        let analyse =
+            move |host: HostFile| (blake3::hash(&host.bytes), Analysis::new(File { guest_path, host }, &roots));
+        Self(defer(move || Mutex::new(debug_file::read(host_path).map(analyse))))
+    }
+
+    /// Waits for the analysis, and gives it unless it is of other contents.
+    pub fn take(self, hash: blake3::Hash) -> Option<Analysis> {
+        let (analysed, analysis) = self.0.lock().ok()?.take()?;
+        (analysed == hash).then_some(analysis)
+    }
+}
+
 fn load_debug_info(file: &HostFile, roots: &[PathBuf]) -> Option<DebugInfo> {
     let image = Image::parse(&file.bytes).ok()?;
     let supplement = debug_file::find_supplement(&image, &file.path, roots);
     Some(DebugInfo::load(&image, supplement.as_ref().and_then(|file| Image::parse(&file.bytes).ok()).as_ref()))
-}
-
-fn in_background<T: Send + Sync + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Deferred<T> {
-    let result: Deferred<T> = Arc::new(LazyLock::new(Box::new(work)));
-    let shared = Arc::clone(&result);
-    // If no thread can be had, whoever first needs the result does the work.
-    let _ = thread::Builder::new().name("dwarf".into()).spawn(move || {
-        LazyLock::force(&shared);
-    });
-    result
 }

@@ -17,6 +17,7 @@ use pwb_counters::profile::Line;
 use pwb_counters::{InlineId, Isa};
 
 pub use self::names::{Definition, Names, Storage};
+use self::sections::Section;
 pub use self::shapes::{Known, read as read_type};
 pub use self::units::EntryId;
 use self::units::Units;
@@ -34,8 +35,8 @@ pub fn byte_order(isa: Isa) -> RunTimeEndian {
 pub struct DebugInfo {
     isa: Isa,
     code: Spans<u64>,
-    sections: DwarfSections<Vec<u8>>,
-    supplement: Option<DwarfSections<Vec<u8>>>,
+    sections: DwarfSections<Section>,
+    supplement: Option<DwarfSections<Section>>,
 }
 
 /// Where the code at one address came from.
@@ -86,7 +87,7 @@ impl DebugInfo {
     }
 
     fn dwarf(&self) -> gimli::Dwarf<Reader<'_>> {
-        self.sections.borrow_with_sup(self.supplement.as_ref(), |bytes| EndianSlice::new(bytes, byte_order(self.isa)))
+        self.sections.borrow_with_sup(self.supplement.as_ref(), |it| EndianSlice::new(it.bytes(), byte_order(self.isa)))
     }
 
     /// The addresses of a range, unless it is of code that the linker dropped. Those ranges stay, moved to near 0.

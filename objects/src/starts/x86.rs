@@ -37,7 +37,9 @@ pub fn scan(image: &Image, unknown: &[Range<u64>], mut fragments: FxHashSet<u64>
     let unknown: Spans<()> = unknown.iter().cloned().collect();
     let mut candidates = FxHashSet::default();
     for region in image.code().ranges() {
-        for (address, bytes) in (region.start..region.end).zip(image.within(&region).windows(7)) {
+        let code = image.within(&region);
+        for offset in may_be_opcodes(code) {
+            let (address, Some(bytes)) = (region.start + offset as u64, code.get(offset..offset + 7)) else { break };
             let target = |length: usize| {
                 let distance = i32::from_le_bytes(std::array::from_fn(|index| bytes[length - 4 + index]));
                 (address + length as u64).wrapping_add_signed(distance.into())
@@ -71,6 +73,27 @@ pub fn scan(image: &Image, unknown: &[Range<u64>], mut fragments: FxHashSet<u64>
     }
     scan.owners.sort_unstable();
     scan
+}
+
+/// The offsets at which [`scan`] may find something. They are sifted 64 at a time, without a branch to mispredict.
+fn may_be_opcodes(code: &[u8]) -> impl Iterator<Item = usize> {
+    let sift = |first: u8, second: u8| {
+        let is_lea = (first | 4 == 0x4c) & (second == 0x8d);
+        (first | 1 == JMP) | (first == 0x55) | is_lea | (first == 0x0f) & (second & 0xf0 == 0x80)
+    };
+    let blocks = code.chunks(64).zip(code.get(1..).unwrap_or_default().chunks(64)).zip((0..).step_by(64));
+    blocks.flat_map(move |((firsts, seconds), start)| {
+        let mut flags = [0; 64];
+        flags.iter_mut().zip(firsts.iter().zip(seconds)).for_each(|(flag, (&a, &b))| *flag = u8::from(sift(a, b)));
+        // The product gathers the lowest bit of each byte in its highest.
+        let pack = |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        let mut bits = flags.as_chunks().0.iter().rfold(0, |bits, flags| bits << 8 | pack(flags));
+        std::iter::from_fn(move || {
+            let bit = (bits != 0).then(|| bits.trailing_zeros())?;
+            bits &= bits - 1;
+            Some(start + bit as usize)
+        })
+    })
 }
 
 /// Whether only padding lies between `address` and an instruction that can be a function's last.
