@@ -14,6 +14,7 @@ mod gdb;
 mod html;
 mod job;
 mod labs;
+mod memory;
 mod output;
 mod probes;
 mod progress;
@@ -57,6 +58,7 @@ fn implied_db() -> PathBuf {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
+    signals::survive_large_files();
     if io::stderr().is_terminal() {
         pwb_store::announce_waits(|| output::warn("waiting for another program to unlock the database"));
     }

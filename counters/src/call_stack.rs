@@ -276,6 +276,8 @@ impl CallStack {
                             caller: self.position,
                             site: from.site,
                         });
+                    } else {
+                        calls.tree.truncate(self.position.context);
                     }
                     let key = CallKey { from: self.position.context, site: from.site, callee: to.function };
                     self.enter(calls, key, &from.last_edge, 1);

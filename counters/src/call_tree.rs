@@ -170,13 +170,20 @@ impl CallTree {
         let Node { thread, region: outer, .. } = *self.node(caller);
         let region = if is_repeat { outer } else { self.regions.after_call(outer, callee) };
         if self.nodes.len() >= self.limit && !self.is_root(caller) && region == outer {
-            self.members[thread as usize].is_truncated = true;
+            self.truncate(caller);
             return caller;
         }
         let child =
             self.push_node(Node { parent: caller, function: callee, site, region, thread, place: 0, is_repeat });
         self.children.insert((caller, callee), child);
         child
+    }
+
+    /// Notes that a call from a context could not be followed in full.
+    #[cold]
+    pub fn truncate(&mut self, caller: ContextId) {
+        let thread = self.node(caller).thread;
+        self.members[thread as usize].is_truncated = true;
     }
 }
 

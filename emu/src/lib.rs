@@ -22,7 +22,7 @@ pub use code_offset::CodeOffset;
 pub use cpu::{Cpu, FIRST_TLS_ENTRY, Register};
 pub use errands::{Errand, LiveThread};
 pub use feed::{Pacing, Tap};
-pub use machine::{Machine, Options, Watch};
+pub use machine::{Budget, Machine, Options, Watch};
 pub use memory::{
     Backing, BadAccess, MEMORY_LIMIT, MappedFile, Memory, PAGE_SIZE, PageCache, Protection, Refusal, Region,
     SharedPages, Space, SpaceId,

@@ -1,8 +1,8 @@
 //! The emulated machine as an operating system uses it: memory, threads and a clock.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
@@ -21,7 +21,7 @@ use crate::inspect::{Arrival, Inspection, Trail};
 use crate::observer::Observation;
 use crate::translate::Translator;
 use crate::unicorn::{self, Engine, Saved};
-use crate::{Cpu, Errand, Halt, Memory, SpaceId, window};
+use crate::{Cpu, Errand, Halt, MEMORY_LIMIT, Memory, SpaceId, window};
 
 /// How a run is limited and carried out.
 #[derive(Clone, Default)]
@@ -30,6 +30,8 @@ pub struct Options {
     pub max_instructions: Option<u64>,
     /// End the run after this much real time.
     pub timeout: Option<Duration>,
+    /// How much memory the run may use.
+    pub budget: Budget,
     /// The folders beneath which separate debug files are looked for.
     pub debug_roots: Vec<PathBuf>,
     /// What to collect.
@@ -40,6 +42,21 @@ pub struct Options {
     pub pacing: Pacing,
     /// Where to show progress and to learn of interruptions.
     pub watch: Watch,
+}
+
+/// How much memory a run may use. It ends with [`Halt::OutOfMemory`] when it needs more.
+#[derive(Clone)]
+pub struct Budget {
+    /// What the guests may touch: a multiple of the page size, up to [`MEMORY_LIMIT`].
+    pub guest_bytes: u64,
+    /// Set by another thread when the host has little left.
+    pub is_spent: Arc<AtomicBool>,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self { guest_bytes: MEMORY_LIMIT, is_spent: Arc::default() }
+    }
 }
 
 /// What other threads and signal handlers share with a run.
@@ -98,7 +115,7 @@ impl Machine {
     /// Fails if the host refuses to reserve addresses for the guest's memory.
     pub fn new(processor: Processor, options: Options) -> std::io::Result<Self> {
         let Processor { isa, decoder, arch, mut simulator, mut model, pmu, contexts, run_ahead, megahertz } = processor;
-        let mut memory = Memory::new()?;
+        let mut memory = Memory::new(options.budget.guest_bytes)?;
         model.collect(options.collection.clone());
         let mut translator = Translator::new(isa, decoder, options.debug_roots.clone());
         translator.rules = options.collection.rules.clone();
@@ -151,6 +168,13 @@ impl Machine {
     pub fn tap(&mut self, tap: Tap) {
         self.options.pacing.always_interleave = false;
         self.feed.tap = Some(tap);
+    }
+
+    /// Says that code from a file is likely to run, so that a spare core can find its functions meanwhile.
+    pub fn foresee(&mut self, guest_path: &Path, host_path: &Path) {
+        if self.options.pacing.threaded {
+            self.translator.catalog.foresee(guest_path, host_path);
+        }
     }
 
     /// All address spaces.
@@ -271,6 +295,7 @@ impl Machine {
         match self.options.watch.signal.load(Ordering::Relaxed) {
             _ if self.is_stopped => Some(Halt::Stopped),
             _ if abandoned.is_some() => abandoned,
+            0 if self.options.budget.is_spent.load(Ordering::Relaxed) => Some(Halt::OutOfMemory),
             0 => self.options.timeout.filter(|&timeout| self.started.elapsed() >= timeout).map(|_| Halt::Timeout),
             signal => Some(Halt::Interrupted(signal as i32)),
         }
@@ -298,6 +323,9 @@ impl Machine {
         self.stop_all_contexts();
         let spans = self.feed.take_spans(&mut self.translator.new_paths);
         let model = self.feed.into_model(&mut self.translator.new_paths);
+        // What follows needs more memory than the run did, so the guest's is given back first.
+        drop(self.engine);
+        drop(self.memory);
         let ((code, decoder), counts) = std::thread::scope(|threads| {
             let counts = threads.spawn(|| model.finish());
             (self.translator.into_code(), counts.join().expect("the model finishes"))

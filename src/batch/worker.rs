@@ -20,7 +20,7 @@ use super::keys::PARSER;
 use super::plan::{Build, Order};
 use super::task::Setup;
 use crate::job::{Job, Loaded, ends_alike};
-use crate::{RUN_FAILED, output, signals};
+use crate::{RUN_FAILED, memory, output, signals};
 
 /// What a worker reads from its standard input.
 #[derive(Deserialize, Serialize)]
@@ -34,6 +34,7 @@ pub struct Assignment {
 
 /// Exits with [`RUN_FAILED`] if the run is stored but did not succeed. An error means that the batch cannot go on.
 pub fn work(db_path: &Path) -> anyhow::Result<ExitCode> {
+    memory::share_heap();
     set_parent_process_death_signal(Some(Signal::KILL))?;
     let mut text = Vec::new();
     io::stdin().read_to_end(&mut text)?;

@@ -33,6 +33,8 @@ pub struct Debug {
 
 impl Debug {
     pub fn execute(self, db: &Path) -> anyhow::Result<ExitCode> {
+        // The run waits while it is replayed, or while another takes over from it.
+        crate::memory::expect_machines(4);
         debug::run(self.job.clone(), self.tracking, db, self.quiet)
             .inspect_err(|error| store_failure(&self.job, db, error))
     }

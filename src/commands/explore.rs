@@ -48,6 +48,8 @@ impl Explore {
     pub fn execute(self, db: &Path) -> anyhow::Result<ExitCode> {
         let Self { schedules, jobs, quiet, format, tracking, job } = self;
         let jobs = jobs.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        // Each machine reserves the guest's whole share.
+        let jobs = if crate::memory::may_reserve(u64::MAX) { jobs } else { 1 };
         explore::run(job, Request { schedules: schedules as usize, jobs, quiet, format: format.format, tracking }, db)
     }
 }

@@ -44,6 +44,7 @@ pub struct Run {
 
 impl Run {
     pub fn execute(mut self, path: &Path) -> anyhow::Result<ExitCode> {
+        crate::memory::share_heap();
         self.job.callgrind.separates_threads = self.callgrind.separates_threads();
         let protected = [pwb_store::files_of(path), vec![self.job.describe().program.into()]].concat();
         let files = self.callgrind.plan(protected).inspect_err(|error| store_failure(&self.job, path, error))?;

@@ -6,7 +6,7 @@ use std::time::Instant;
 use pwb_arch_mips::{Board, Monitor};
 use pwb_counters::profile::Profile;
 use pwb_counters::regions::Collection;
-use pwb_emu::{Halt, MEMORY_LIMIT, Machine};
+use pwb_emu::{Halt, Machine};
 use pwb_linux::{End, Kernel, Listener, Outcome};
 use pwb_store::{Input, NewRun, Status};
 
@@ -141,7 +141,7 @@ fn explain(halt: Halt, instructions: u64) -> (Status, i32, String) {
         Halt::Abandoned => (Status::Interrupted, 0, "ended before the program did".into()),
         Halt::InstructionLimit => limit(format!("{INSTRUCTION_LIMIT}, at {instructions},")),
         Halt::Timeout => limit("--timeout".into()),
-        Halt::OutOfMemory => limit(format!("the limit of {} GiB of guest memory", MEMORY_LIMIT >> 30)),
+        Halt::OutOfMemory => limit(crate::memory::describe_limit()),
         Halt::Interrupted(signal) => {
             let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
             (Status::Interrupted, 128 + signal, format!("interrupted by {name}"))

@@ -25,6 +25,7 @@ mod instruction_counts;
 mod instruction_faults;
 mod instructions;
 mod labs;
+mod limits;
 mod mips_counts;
 mod monitor;
 mod page;

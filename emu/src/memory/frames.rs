@@ -2,7 +2,7 @@
 
 use memmap2::{Advice, MmapMut, MmapOptions};
 
-use super::{MEMORY_LIMIT, PAGE_SIZE, Stale};
+use super::{PAGE_SIZE, Stale};
 
 const SIZE: usize = PAGE_SIZE as usize;
 
@@ -36,8 +36,8 @@ pub(crate) struct Frames {
 }
 
 impl Frames {
-    pub fn new() -> std::io::Result<Self> {
-        let ram = MmapOptions::new().len(MEMORY_LIMIT as usize).no_reserve_swap().map_anon()?;
+    pub fn new(bytes: u64) -> std::io::Result<Self> {
+        let ram = MmapOptions::new().len(bytes as usize).no_reserve_swap().map_anon()?;
         // Frames are handed out in order, so huge pages waste little. A kernel without them only runs slower.
         let _ = ram.advise(Advice::HugePage);
         Ok(Self { ram, states: Vec::new(), free: Vec::new(), stale: Vec::new(), lost_write: None })

@@ -48,7 +48,7 @@ pub enum Refusal {
     Protected,
     /// The page lies beyond the end of the mapped file, or could not be read.
     BeyondFile,
-    /// The guests have touched [`MEMORY_LIMIT`] bytes.
+    /// The guests have touched all the memory that the run may use.
     OutOfMemory,
 }
 
@@ -76,8 +76,8 @@ pub struct Memory {
 
 impl Memory {
     /// Reserves room for the frames, which costs nothing until they are used.
-    pub fn new() -> std::io::Result<Self> {
-        Ok(Self { frames: Frames::new()?, spaces: Vec::new() })
+    pub fn new(bytes: u64) -> std::io::Result<Self> {
+        Ok(Self { frames: Frames::new(bytes)?, spaces: Vec::new() })
     }
 
     /// Adds an empty address space. Its id is never reused; unmap everything in it to free its memory.

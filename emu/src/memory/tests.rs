@@ -12,7 +12,7 @@ fn region(pages: Range<u64>, backing: Backing) -> Region {
 }
 
 fn memory_with(region: Region) -> (Memory, SpaceId) {
-    let mut memory = Memory::new().unwrap();
+    let mut memory = Memory::new(MEMORY_LIMIT).unwrap();
     let id = memory.create_space();
     memory.space(id).map(region);
     (memory, id)

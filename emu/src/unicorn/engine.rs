@@ -69,6 +69,8 @@ impl Unicorn {
             let set = |uc, control, value: u32| check(uc_ctl(uc, control | 1 << 26 | 1 << 30, value));
             check(uc_open(target::ARCH, target::mode(isa), &mut uc));
             set(uc, UC_CTL_CPU_MODEL, target::MODEL);
+            // Under a cap on memory this shrinks too. When it is full, code is translated again.
+            set(uc, UC_CTL_TCG_BUFFER_SIZE, (ram.len() / 16) as u32);
             set(uc, UC_CTL_TLB_TYPE, TlbType::VIRTUAL as u32);
             check(uc_mem_map_ptr(uc, 0, ram.len() as _, 7, ram.as_mut_ptr().cast()));
             // What `uc_emu_start` would set up for `cpu_exec`, less its check for a stop after each access.

@@ -13,7 +13,7 @@ use rustix::fs::FileType;
 
 use super::Image;
 use crate::call::{Call, Fd};
-use crate::fs::{Found, Last};
+use crate::fs::{Found, Last, Place};
 use crate::options::{StartError, default_sysroot};
 
 const USUAL_FOLDERS: [&str; 7] = ["/lib", "/usr/lib", "/usr/local/lib", "/lib64", "/usr/lib64", "/lib32", "/usr/lib32"];
@@ -129,7 +129,9 @@ impl Search<'_, '_> {
         folders.iter().find_map(|folder| {
             let path = folder.join(name);
             let dependencies = Dependencies::parse(&self.peek(&path)?).ok()?;
-            (dependencies.isa == isa).then_some((path, dependencies))
+            let Place { guest, host, .. } = self.look_up(&path).filter(|_| dependencies.isa == isa)?.place;
+            self.call.machine.foresee(&guest, &host);
+            Some((path, dependencies))
         })
     }
 

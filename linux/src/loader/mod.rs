@@ -130,6 +130,7 @@ pub fn load(call: &mut Call, options: &Options) -> Result<(), StartError> {
     let executable = Executable::new(call, options.program.clone(), file)?;
     if let Some(interpreter) = &executable.interpreter {
         libraries::check(call, &executable.program, interpreter, &options.env)?;
+        call.machine.foresee(&executable.program.file.guest_path, &executable.program.file.host_path);
     }
     let name = options.args.first().cloned().unwrap_or_default();
     executable.start(call, &Command { name, args: options.args.clone(), env: options.env.clone() })
