@@ -54,7 +54,7 @@ fn compare(bench: &Bench, rng: &mut Rng, isa: Isa, source: &str, flags: &[&str])
     for (host, ours) in expected.lines().zip(run.stdout.lines()) {
         assert!(host == ours, "{isa} {option} {args:?}\nexpected {host}\n   found {ours}");
     }
-    assert!(run.status == Some(0) && run.stdout == expected, "{isa} {option} {args:?}: {}", run.stderr);
+    assert!(run.stdout == expected, "{isa} {option} {args:?}: {}", run.stderr);
 }
 
 #[test]

@@ -37,6 +37,10 @@ const ANY_SIZE: &[Form] = &[
     ("mov|xchg %m, %r", 0, 0, 0),
     ("xchg %r, %r", 0, 0, 0),
     ("xadd|cmpxchg %x, %r", 0, ALL, 0),
+    ("lock add|sub|xadd|cmpxchg %m, %r", 0, ALL, 0),
+    ("lock adc|sbb %m, %r|%i", CF, ALL, 0),
+    ("lock and|or|xor %m, %r", 0, ALL, AF),
+    ("lock neg|inc|dec|not %m", 0, 0, 0),
     ("inc|dec %x", 0, ALL & !CF, 0),
     ("neg %x", 0, ALL, 0),
     ("not %x", 0, 0, 0),
@@ -81,11 +85,20 @@ const WIDE: &[Form] = &[
     ("push|pop %u", 0, 0, 0),
     ("mov|xchg ah|ch|dh , al|dl|ah|ch", 0, 0, 0),
     ("add|sub ah|ch|dl , al|dh|ah", 0, ALL, 0),
-    ("lock add|xadd|cmpxchg [arena + 8192], %d", 0, ALL, 0),
+    ("movbe %r, %m", 0, 0, 0),
+    ("movbe %m, %r", 0, 0, 0),
+    ("movsx %s, %b; bt|bts|btr|btc [arena + 8190|4096|12280 ], %s", 0, 0, ALL & !(CF | ZF)),
+    ("loop|jecxz 1f; not %r; 1:", 0, 0, 0),
+    ("loope|loopne 1f; not %r; 1:", ZF, 0, 0),
+    ("and eax, 0x8d5; push xax; popf", 0, ALL, 0),
+    ("ON_I386( daa|das|aaa|aas )", CF | AF, 0, ALL & !(CF | AF)),
+    ("ON_I386( aam|aad )", 0, 0, CF | AF | OF),
+    ("ON_X86_64( cmpxchg16b [arena + 8192|8200|4080|12288 ] )", 0, 0, 0),
     ("cmpxchg8b %u", 0, ZF, 0),
     ("crc32 %d, %d", 0, 0, 0),
     ("ud2", 0, 0, 0),
-    ("YIELD", ALL, 0, 0),
+    // sched_yield
+    ("ON_I386( mov eax, 158; int 0x80 ) ON_X86_64( mov eax, 24; syscall )", ALL, 0, 0),
 ];
 
 const FLOAT: &[Form] = &[
@@ -125,6 +138,18 @@ const FLOAT: &[Form] = &[
     ("paddw|pmullw|movq %k, %k|%u ; movd %d, %k; emms", 0, 0, 0),
 ];
 
+const START: &str = r#"#include "x86.inc"
+#ifdef __x86_64__
+#define ON_X86_64(...) __VA_ARGS__
+#define ON_I386(...)
+#else
+#define ON_X86_64(...)
+#define ON_I386(...) __VA_ARGS__
+#endif
+#define HERE
+.lcomm rounds, 4
+"#;
+
 struct Writer<'a> {
     rng: &'a mut Rng,
     is_64_bit: bool,
@@ -138,8 +163,7 @@ struct Writer<'a> {
 }
 
 pub fn program(rng: &mut Rng, is_64_bit: bool) -> String {
-    let system_call = if is_64_bit { "mov eax, 24; syscall" } else { "mov eax, 158; int 0x80" };
-    let text = format!("#include \"x86.inc\"\n#define HERE\n#define YIELD {system_call}\n.lcomm rounds, 4\n");
+    let text = START.into();
     let mut writer =
         Writer { rng, is_64_bit, registers: vec![], base: 0, float_share: 0, undefined: 0, text, labels: 0 };
     (0..SEQUENCES).for_each(|index| writer.sequence(index));
