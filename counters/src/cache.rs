@@ -54,6 +54,24 @@ impl Geometry {
         Ok(Some(Self { sets: sets as usize, ways: ways as usize, line }))
     }
 
+    /// The first address of the line that holds `address`.
+    #[inline(always)]
+    pub fn base_of(&self, address: u64) -> u64 {
+        address & !(self.line - 1)
+    }
+
+    /// The index of its set.
+    #[inline(always)]
+    pub fn set_of(&self, address: u64) -> usize {
+        (address >> self.line.trailing_zeros()) as usize & (self.sets - 1)
+    }
+
+    /// The index of the first way of its set, if the sets follow one another.
+    #[inline(always)]
+    pub fn first_way(&self, address: u64) -> usize {
+        self.set_of(address) * self.ways
+    }
+
     /// As [`Self::from_settings`], for a cache that must exist.
     pub fn required(settings: &Settings, name: &str) -> Result<Self, SettingError> {
         Self::from_settings(settings, name)?
@@ -81,17 +99,19 @@ pub struct Cache {
     /// Each set's tags, the most recently used first. A tag is a line's number plus one, above a bit that says whether
     /// it has been written. An empty way is zero, so a cache costs no memory until it is used.
     tags: Vec<u64>,
+    /// Where in `tags` the sets start, so that each lies in as few of the host's lines as it can.
+    start: usize,
 }
+
+const HOST_LINE_TAGS: usize = 8;
 
 impl Cache {
     /// An empty cache.
     pub fn new(geometry: Geometry) -> Self {
-        Self {
-            line_shift: geometry.line.trailing_zeros(),
-            set_mask: geometry.sets as u64 - 1,
-            ways: geometry.ways,
-            tags: vec![0; geometry.sets * geometry.ways],
-        }
+        let (sets, ways) = (geometry.sets, geometry.ways);
+        let tags = vec![0_u64; sets * ways + HOST_LINE_TAGS];
+        let start = (tags.as_ptr().addr() / size_of::<u64>()).wrapping_neg() % HOST_LINE_TAGS;
+        Self { line_shift: geometry.line.trailing_zeros(), set_mask: sets as u64 - 1, ways, tags, start }
     }
 
     /// The size of a line.
@@ -102,24 +122,65 @@ impl Cache {
 
     /// Forgets every line.
     pub fn empty(&mut self) {
-        self.tags = vec![0; self.tags.len()];
+        *self = Self::new(Geometry { sets: self.set_mask as usize + 1, ways: self.ways, line: self.line() });
+    }
+
+    #[inline(always)]
+    fn first_way(&self, address: u64) -> usize {
+        self.start + (address >> self.line_shift & self.set_mask) as usize * self.ways
+    }
+
+    /// Has the host fetch the tags that a use of `address` will need.
+    #[inline(always)]
+    pub fn expect(&self, address: u64) {
+        let set = self.tags.as_ptr().wrapping_add(self.first_way(address));
+        [set, set.wrapping_add(self.ways - 1)].into_iter().for_each(crate::reader::prefetch);
     }
 
     /// Uses the line that holds `address`.
     #[inline(always)]
     pub fn touch(&mut self, address: u64, write: bool) -> Touch {
-        let line = address >> self.line_shift;
-        let set = &mut self.tags[(line & self.set_mask) as usize * self.ways..][..self.ways];
-        let wanted = (line + 1) << 1 | u64::from(write);
-        let mut moving = wanted;
-        for way in 0..set.len() {
-            moving = std::mem::replace(&mut set[way], moving);
-            if moving ^ wanted <= 1 {
-                set[0] = moving | wanted;
-                return Touch::Hit;
-            }
-        }
-        Touch::Miss { written_back: (moving & 1 != 0).then(|| ((moving >> 1) - 1) << self.line_shift) }
+        self.touch_if(address, write, |tag, wanted| tag ^ wanted <= 1)
+    }
+
+    /// The same, quicker, for a cache that is never written.
+    #[inline(always)]
+    pub fn read(&mut self, address: u64) -> Touch {
+        self.touch_if(address, false, |tag, wanted| tag == wanted)
+    }
+
+    #[inline(always)]
+    fn touch_if(&mut self, address: u64, write: bool, matches: impl Fn(u64, u64) -> bool) -> Touch {
+        let (first, line_shift) = (self.first_way(address), self.line_shift);
+        let wanted = ((address >> line_shift) + 1) << 1 | u64::from(write);
+        with_known_length(
+            self.ways,
+            #[inline(always)]
+            |ways| {
+                // SAFETY: there are tags for every set.
+                let set = unsafe { self.tags.get_unchecked_mut(first..first + ways) };
+                let mut moving = wanted;
+                for way in 0..ways {
+                    moving = std::mem::replace(&mut set[way], moving);
+                    if matches(moving, wanted) {
+                        set[0] = moving | wanted;
+                        return Touch::Hit;
+                    }
+                }
+                Touch::Miss { written_back: (moving & 1 != 0).then(|| ((moving >> 1) - 1) << line_shift) }
+            },
+        )
+    }
+}
+
+/// Has `work` compiled apart for the usual numbers of ways, so that its loops are unrolled.
+#[inline(always)]
+pub(crate) fn with_known_length<T>(ways: usize, work: impl FnOnce(usize) -> T) -> T {
+    match ways {
+        4 => work(4),
+        8 => work(8),
+        16 => work(16),
+        _ => work(ways),
     }
 }
 

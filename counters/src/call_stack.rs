@@ -7,11 +7,9 @@
 //! - A return with no frame, as after instrumentation has started, begins a new chain.
 //! - A PLT stub and the lazy-binding resolver only pass a call on. Whatever they jump to is called by their caller.
 
-use std::cell::Cell;
-
 use rustc_hash::FxHashMap;
 
-use crate::call_tree::{CONTEXT_LIMIT, CallKey, CallTree, EdgeId, NO_FUNCTION};
+use crate::call_tree::{CONTEXT_LIMIT, CallKey, CallTree, Edge, EdgeId, NO_FUNCTION};
 use crate::trace::{Path, Transfer};
 use crate::{ContextId, FunctionId, InstructionId, Role};
 
@@ -35,8 +33,6 @@ pub struct Link {
     size: u16,
     is_entry: bool,
     role: Role,
-    /// The call that it made last time, which is usually the one that it makes next.
-    last_edge: Cell<EdgeId>,
 }
 
 impl Link {
@@ -51,7 +47,6 @@ impl Link {
             size: 0,
             is_entry: false,
             role: Role::Body,
-            last_edge: Cell::default(),
         }
     }
 
@@ -68,7 +63,6 @@ impl Link {
             size: path.steps().last().map_or(0, |step| (step.end() - address) as u16),
             is_entry: block.is_entry,
             role: block.role,
-            last_edge: Cell::default(),
         }
     }
 
@@ -84,6 +78,17 @@ impl Link {
     /// Whether going on to `to` enters a function at its start.
     pub fn enters(&self, to: &Self) -> bool {
         to.is_entry && self.transfer != Transfer::Return
+    }
+
+    /// Whether the path starts at its function's entry.
+    #[inline]
+    pub fn is_entry(&self) -> bool {
+        self.is_entry
+    }
+
+    /// What its function is for.
+    pub fn role(&self) -> Role {
+        self.role
     }
 
     /// The function that the path belongs to.
@@ -115,6 +120,14 @@ pub(crate) struct Position {
 impl Position {
     fn after(edge: EdgeId, tree: &CallTree) -> Self {
         Self { edge, context: tree.edge(edge).to }
+    }
+}
+
+impl Edge {
+    #[inline(always)]
+    fn follow(&mut self, id: EdgeId, calls: u32) -> Position {
+        self.count += u64::from(calls);
+        Position { edge: id, context: self.to }
     }
 }
 
@@ -254,50 +267,83 @@ impl CallStack {
     /// Moves on from the path `from`, which ended with `stack_pointer`, to the path `to`.
     #[inline(always)]
     pub fn arrive(&mut self, calls: &mut Calls, from: &Link, stack_pointer: u64, to: &Link) {
-        match (from.transfer, self.frames.last()) {
-            (Transfer::Return, Some(frame)) if frame.return_address == to.address => {
-                let Frame { caller, site, .. } = *frame;
-                self.position = caller;
-                self.frames.pop();
-                if to.is_entry {
-                    // The call ended its function, which now falls through into the next.
-                    let key = CallKey { from: caller.context, site, callee: to.function };
-                    self.enter(calls, key, &from.last_edge, 1);
-                }
+        if from.transfer == Transfer::Return
+            && let Some(site) = self.pop(to)
+        {
+            if to.is_entry {
+                // The call ended its function, which now falls through into the next.
+                let key = CallKey { from: self.position.context, site, callee: to.function };
+                self.enter(calls, key, 1);
             }
-            (Transfer::Call | Transfer::IndirectCall, _) if from.role != Role::Binder => {
-                // A call within a function only reads the pc.
-                if to.is_entry || to.function != from.function {
-                    if self.frames.len() < DEPTH_LIMIT {
-                        let return_address = from.return_address();
-                        self.frames.push(Frame {
-                            return_address,
-                            stack_pointer,
-                            caller: self.position,
-                            site: from.site,
-                        });
-                    } else {
-                        calls.tree.truncate(self.position.context);
-                    }
-                    let key = CallKey { from: self.position.context, site: from.site, callee: to.function };
-                    self.enter(calls, key, &from.last_edge, 1);
+        } else if from.transfer.is_call() && from.role != Role::Binder {
+            // A call within a function only reads the pc.
+            if to.is_entry || to.function != from.function {
+                if self.frames.len() < DEPTH_LIMIT {
+                    self.frames.push(self.frame(from, stack_pointer));
+                } else {
+                    calls.tree.truncate(self.position.context);
                 }
+                self.enter(calls, self.key(from, to), 1);
             }
-            (Transfer::IndirectJump, frame)
-                if to.function == from.function && frame.is_none_or(|frame| stack_pointer <= frame.stack_pointer) => {}
-            _ => self.jump(calls, from, stack_pointer, to),
+        } else if from.transfer != Transfer::IndirectJump || !self.stays(from, stack_pointer, to) {
+            self.jump(calls, from, stack_pointer, to);
         }
     }
 
+    /// Returns to `to` if the innermost call does, and gives the site of that call.
     #[inline(always)]
-    fn enter(&mut self, calls: &mut Calls, key: CallKey, last_edge: &Cell<EdgeId>, count: u32) {
-        let tree = &mut calls.tree;
-        if tree.edge(last_edge.get()).key != key {
-            last_edge.set(tree.find_edge(key));
+    pub fn pop(&mut self, to: &Link) -> Option<InstructionId> {
+        let frame = self.frames.pop_if(|frame| frame.return_address == to.address)?;
+        self.position = frame.caller;
+        Some(frame.site)
+    }
+
+    /// Whether an indirect jump stays in its function's frame.
+    #[inline(always)]
+    pub fn stays(&self, from: &Link, stack_pointer: u64, to: &Link) -> bool {
+        to.function == from.function && self.frames.last().is_none_or(|frame| stack_pointer <= frame.stack_pointer)
+    }
+
+    /// Follows an ordinary call to a function's entry, if that takes no new room. Otherwise it changes nothing.
+    #[inline(always)]
+    pub fn calls_quickly(&mut self, calls: &mut Calls, from: &Link, stack_pointer: u64, to: &Link) -> bool {
+        if !to.is_entry || self.frames.len() >= self.frames.capacity().min(DEPTH_LIMIT) {
+            return false;
         }
-        let edge = &mut tree.edges[last_edge.get().0 as usize];
-        edge.count += u64::from(count & calls.collecting);
-        self.position = Position { edge: last_edge.get(), context: edge.to };
+        let Some((id, edge)) = calls.tree.recent_edge(self.key(from, to)) else { return false };
+        // SAFETY: checked above. The compiler forgets that, and would call the allocator.
+        unsafe { std::hint::assert_unchecked(self.frames.len() != self.frames.capacity()) };
+        self.frames.push(self.frame(from, stack_pointer));
+        self.position = edge.follow(id, calls.collecting & 1);
+        true
+    }
+
+    /// The same for the jump by which a stub passes a call on.
+    #[inline(always)]
+    pub fn passes_on_quickly(&mut self, calls: &mut Calls, to: &Link) -> bool {
+        let key = CallKey { callee: to.function, ..calls.tree.edge(self.position.edge).key };
+        let count = calls.collecting & u32::from(key.from != self.root.context);
+        let Some((id, edge)) = calls.tree.recent_edge(key).filter(|_| to.is_entry && to.role == Role::Body) else {
+            return false;
+        };
+        self.position = edge.follow(id, count);
+        true
+    }
+
+    #[inline(always)]
+    fn frame(&self, from: &Link, stack_pointer: u64) -> Frame {
+        Frame { return_address: from.return_address(), stack_pointer, caller: self.position, site: from.site }
+    }
+
+    #[inline(always)]
+    fn key(&self, from: &Link, to: &Link) -> CallKey {
+        CallKey { from: self.position.context, site: from.site, callee: to.function }
+    }
+
+    #[inline(always)]
+    fn enter(&mut self, calls: &mut Calls, key: CallKey, count: u32) {
+        let id = calls.tree.recent_edge(key).map(|(id, _)| id).unwrap_or_else(|| calls.tree.find_edge(key));
+        self.position = calls.tree.edges[id.0 as usize].follow(id, count & calls.collecting);
     }
 
     #[inline(never)]
@@ -312,7 +358,7 @@ impl CallStack {
         if from.transfer == Transfer::Return && !to.is_entry && self.frames.is_empty() && self.interruptions.is_empty()
         {
             let key = CallKey { from: self.root.context, site: from.site, callee: to.function };
-            return self.enter(calls, key, &from.last_edge, 0);
+            return self.enter(calls, key, 0);
         }
         if from.role == Role::Binder && to.role == Role::Body && !calls.resolvers.contains(&to.function) {
             calls.resolvers.push(to.function);
@@ -320,11 +366,11 @@ impl CallStack {
         let passes_on = from.role != Role::Body || calls.resolvers.contains(&from.function);
         let key = match passes_on {
             true => CallKey { callee: to.function, ..calls.tree.edge(self.position.edge).key },
-            false => CallKey { from: self.position.context, site: from.site, callee: to.function },
+            false => self.key(from, to),
         };
         // A thread's start is no call, and neither is resuming a coroutine.
         let is_call = !calls.tree.is_root(key.from) && (to.is_entry || from.transfer != Transfer::Return);
-        self.enter(calls, key, &from.last_edge, is_call.into());
+        self.enter(calls, key, is_call.into());
     }
 
     /// Returns to the innermost activation of `function` that is still alive at `stack_pointer`, if there is one.

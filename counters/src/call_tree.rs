@@ -17,6 +17,9 @@ pub const CONTEXT_LIMIT: usize = 2_000_000;
 
 const SITE_LIMIT: usize = 200_000;
 
+const RECENT_BITS: u32 = 14;
+const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// Stands for no function: at a root, or while a transfer has yet to arrive.
 pub(crate) const NO_FUNCTION: FunctionId = FunctionId(u32::MAX);
 
@@ -52,6 +55,15 @@ pub(crate) struct CallKey {
     pub callee: FunctionId,
 }
 
+impl CallKey {
+    /// Its place among the recent edges.
+    #[inline(always)]
+    fn place(self) -> usize {
+        let mixed = (u64::from(self.site.0) << 32 | u64::from(self.from.0 ^ self.callee.0 << 20)).wrapping_mul(MIXER);
+        (mixed >> (u64::BITS - RECENT_BITS)) as usize
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Edge {
     pub key: CallKey,
@@ -71,6 +83,8 @@ pub(crate) struct CallTree {
     pub regions: Regions,
     limit: usize,
     edge_ids: FxHashMap<CallKey, EdgeId>,
+    /// By a hash of its key, the edge that was last looked for. At first that is the first root's.
+    recent: Box<[EdgeId; 1 << RECENT_BITS]>,
     children: FxHashMap<(ContextId, FunctionId), ContextId>,
     /// Only these can be in a chain already, which saves most walks up the tree.
     functions_seen: FxHashSet<FunctionId>,
@@ -85,6 +99,7 @@ impl CallTree {
             regions: Regions::default(),
             limit,
             edge_ids: FxHashMap::default(),
+            recent: Box::new([EdgeId(0); _]),
             children: FxHashMap::default(),
             functions_seen: FxHashSet::default(),
         }
@@ -105,15 +120,25 @@ impl CallTree {
         &self.edges[id.0 as usize]
     }
 
+    /// The edge for a call, if it has been looked for lately.
+    #[inline(always)]
+    pub fn recent_edge(&mut self, key: CallKey) -> Option<(EdgeId, &mut Edge)> {
+        let id = self.recent[key.place()];
+        // SAFETY: a call comes from a context, so there is a root, and no edge is ever removed.
+        let edge = unsafe { self.edges.get_unchecked_mut(id.0 as usize) };
+        (edge.key == key).then_some((id, edge))
+    }
+
     /// The edge for a call, added if it is new.
     #[inline(never)]
     pub fn find_edge(&mut self, key: CallKey) -> EdgeId {
-        if let Some(&id) = self.edge_ids.get(&key) {
-            return id;
-        }
-        let to = self.context_for(key);
-        let id = self.push_edge(key, to);
-        self.edge_ids.insert(key, id);
+        let id = self.edge_ids.get(&key).copied().unwrap_or_else(|| {
+            let to = self.context_for(key);
+            let id = self.push_edge(key, to);
+            self.edge_ids.insert(key, id);
+            id
+        });
+        self.recent[key.place()] = id;
         id
     }
 

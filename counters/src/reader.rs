@@ -9,6 +9,9 @@ use crate::trace::Header;
 /// its words, so a [`Tally`](crate::tally::Tally) of what they count cannot overflow in between.
 const STRETCH: usize = 500;
 
+/// Another core has just written the chunk, and the host's own prefetcher does not look far enough for that.
+pub(crate) const WORDS_AHEAD: usize = 256;
+
 /// A model's own description of a path.
 pub trait Linked {
     /// What the call tree needs of it.
@@ -23,8 +26,29 @@ pub trait Visitor<Prepared, const WORDS: usize> {
     /// Hands the counts of the paths that have run to the books.
     fn settle(&mut self, paths: &[Prepared]);
 
+    /// Does what it has put off. This ends each stretch.
+    fn catch_up(&mut self) {}
+
+    /// Brings at least the books' totals up to date.
+    fn settle_totals(&mut self, paths: &[Prepared]) {
+        self.settle(paths);
+    }
+
     /// Counts one record.
     fn visit(&mut self, path: &Prepared, record: Record);
+
+    /// The same, and it may go on to those that start before `end`, if it follows their transfers itself. Gives the
+    /// path of the last, and where that ends.
+    #[inline(always)]
+    fn visit_from<'a>(
+        &mut self,
+        (path, record): (&'a Prepared, Record),
+        _end: *const u64,
+        _paths: &'a [Prepared],
+    ) -> (&'a Prepared, *const u64) {
+        self.visit(path, record);
+        (path, record.span().end)
+    }
 }
 
 /// A whole record.
@@ -35,6 +59,12 @@ impl<'a> Record<'a> {
     /// Whether `words` start with a record, and not with a notice.
     pub fn starts(words: &[u64]) -> bool {
         words.first().is_some_and(|&header| Header(header).path() != Header::NOTICE)
+    }
+
+    /// Where it lies.
+    #[inline(always)]
+    pub(crate) fn span(self) -> std::ops::Range<*const u64> {
+        self.0.as_ptr_range()
     }
 
     /// The path that ran.
@@ -94,17 +124,17 @@ pub fn read_records<'a, Prepared: Linked, const WORDS: usize>(
                 visitor.settle(paths);
                 visitor.books().cross(from.enters(path.link()));
             }
-            from = path.link();
             // SAFETY: the engine and `Chunk::push_record` write whole records, and count the header in their length.
             let record = unsafe { std::slice::from_raw_parts(at, header.words()) };
-            at = record.as_ptr_range().end;
-            visitor.visit(path, Record(record));
+            let (last, last_end) = visitor.visit_from((path, Record(record)), stretch_end, paths);
+            (from, at) = (last.link(), last_end);
         }
         at_notice = at < stretch_end;
+        visitor.catch_up();
         let due = visitor.books().words_until_note();
         *due = due.saturating_sub((at.addr() - stretch_start.addr()) / size_of::<u64>());
         if *due == 0 {
-            visitor.settle(paths);
+            visitor.settle_totals(paths);
             visitor.books().note_time();
         }
     }
@@ -132,13 +162,16 @@ pub fn rewrite_records<'a, Prepared>(
     words
 }
 
-/// Another core has just written the chunk, and the host's own prefetcher does not look far enough for that.
 #[inline(always)]
 fn read_ahead(record: *const u64) {
+    prefetch(record.wrapping_add(WORDS_AHEAD));
+}
+
+#[inline(always)]
+pub(crate) fn prefetch(word: *const u64) {
     use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-    const WORDS_AHEAD: usize = 256;
     // SAFETY: a prefetch takes any address.
-    unsafe { _mm_prefetch(record.wrapping_add(WORDS_AHEAD).cast(), _MM_HINT_T0) };
+    unsafe { _mm_prefetch(word.cast(), _MM_HINT_T0) };
 }
 
 /// Runs `work` compiled for AVX2 and BMI2 if the host has them. The loops gain from wider additions and freer shifts.

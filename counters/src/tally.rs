@@ -95,6 +95,22 @@ impl<const WORDS: usize> Tallies<WORDS> {
         }
     }
 
+    /// The first lanes of a row, if it has come into being. What is written there must not pass [`Tally::MAX`].
+    #[inline(always)]
+    pub fn first_words<const FIRST: usize>(&mut self, row: usize) -> Option<&mut [u64; FIRST]> {
+        self.rows.get_mut(row)?.0.first_chunk_mut()
+    }
+
+    /// Adds at most [`Tally::MAX`] each to an even lane and the next.
+    #[inline(always)]
+    pub fn add_pair(&mut self, row: usize, lane: usize, [first, second]: [u64; 2]) {
+        let word = &mut self.row_mut(row).0[lane / LANES_PER_WORD % WORDS];
+        *word += (first | second << 16) << (lane % LANES_PER_WORD * 16);
+        if *word & TOP_BITS != 0 {
+            self.spill(row);
+        }
+    }
+
     /// Adds any count to one lane, even one that a tally lacks.
     #[inline]
     pub fn add_to_lane(&mut self, row: usize, lane: usize, count: u64) {

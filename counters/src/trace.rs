@@ -145,14 +145,20 @@ pub enum Transfer {
 impl Transfer {
     /// Whether the record ends with the stack pointer.
     #[inline]
-    pub fn records_stack_pointer(self) -> bool {
+    pub const fn records_stack_pointer(self) -> bool {
         !matches!(self, Self::Next | Self::Jump)
     }
 
     /// Whether the record holds the target, which is not known before the instruction runs.
     #[inline]
-    pub fn is_computed(self) -> bool {
-        self.is_indirect() || self == Self::Return
+    pub const fn is_computed(self) -> bool {
+        self.is_indirect() || matches!(self, Self::Return)
+    }
+
+    /// How many words it adds to the end of a record.
+    #[inline]
+    pub const fn words(self) -> usize {
+        self.is_computed() as usize + self.records_stack_pointer() as usize
     }
 
     /// Whether it leaves a return address.
@@ -163,7 +169,7 @@ impl Transfer {
 
     /// Whether it counts as an indirect branch.
     #[inline]
-    pub fn is_indirect(self) -> bool {
+    pub const fn is_indirect(self) -> bool {
         matches!(self, Self::IndirectJump | Self::IndirectCall)
     }
 }

@@ -11,7 +11,6 @@ use pwb_counters::{PathId, ThreadId};
 
 use crate::arch::{Cause, Emulation, Hardware};
 use crate::inspect::{Access, Arrival, Inspected};
-use crate::translate::exit_words;
 use crate::unicorn::{Engine, Guest, Return};
 use crate::{Cpu, Fault, Halt, Machine, Refusal, Space, Stop};
 
@@ -165,7 +164,7 @@ impl Machine {
         let operand = access.map(|(kind, size, _)| Operand { step: 0, kind, size });
         let (single, transfer) = self.translator.single(path, index, (operand, fixed_up), taken);
         let exit = [self.engine.address(), self.engine.stack_pointer()];
-        let exit = exit[exit.len() - exit_words(transfer)..].iter().copied();
+        let exit = exit[exit.len() - transfer.words()..].iter().copied();
         let words: Vec<_> = access.map(|(.., address)| address).into_iter().chain(exit).collect();
         self.feed.push_record(single, &words, &mut self.translator.new_paths);
         let thread = &mut self.threads[self.loaded.index()];

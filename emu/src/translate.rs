@@ -180,7 +180,7 @@ impl Translator {
             exit_site,
         });
 
-        let words = 1 + block.operands.len() + branch.map_or(0, |branch| exit_words(branch.transfer));
+        let words = 1 + block.operands.len() + branch.map_or(0, |branch| branch.transfer.words());
         let headers = exits(&block, branch).into_iter().map(|path| Header::new(self.add_path(path, branch), words));
         Ok(Plan { headers: headers.collect(), block, sources, trap, rendezvous, branch })
     }
@@ -376,11 +376,6 @@ impl Translator {
 }
 
 const MOST_EXIT_WORDS: usize = 2;
-
-/// How many words a transfer adds to the end of a record.
-pub(crate) fn exit_words(transfer: Transfer) -> usize {
-    usize::from(transfer.is_computed()) + usize::from(transfer.records_stack_pointer())
-}
 
 fn exit(branch: Branch, taken: bool) -> Exit {
     match (branch.condition, taken) {

@@ -76,6 +76,10 @@ pub struct Origin {
     zeros: u32,
 }
 
+/// Where the counts of a calling context go.
+#[derive(Clone, Copy, Default)]
+pub struct Row(u32);
+
 struct Account {
     pid: u32,
     tid: u32,
@@ -195,12 +199,47 @@ impl<const WORDS: usize> Books<WORDS> {
         &mut self.stack.departure
     }
 
+    /// Whether [`Self::arrive`] may ask for a settlement.
+    pub fn is_watchful(&self) -> bool {
+        self.is_watchful
+    }
+
     /// Follows a transfer. Needed only where the function of `to` is not [`Link::stays_in`] of `from`. If this gives
     /// `true`, the model must settle and then call [`Self::cross`].
     #[inline(always)]
     pub fn arrive(&mut self, from: &Link, stack_pointer: u64, to: &Link) -> bool {
         self.stack.arrive(&mut self.calls, from, stack_pointer, to);
         self.is_watchful && self.watch(from, to)
+    }
+
+    /// Whether an indirect jump is one that the call stack need not hear of. Not for watchful books.
+    #[inline(always)]
+    pub fn stays(&self, from: &Link, stack_pointer: u64, to: &Link) -> bool {
+        self.stack.stays(from, stack_pointer, to)
+    }
+
+    /// Follows an ordinary call, unless that takes anything new. Not for watchful books.
+    #[inline(always)]
+    pub fn calls_quickly(&mut self, from: &Link, stack_pointer: u64, to: &Link) -> bool {
+        self.stack.calls_quickly(&mut self.calls, from, stack_pointer, to)
+    }
+
+    /// The same for the jump of a stub.
+    #[inline(always)]
+    pub fn passes_on_quickly(&mut self, to: &Link) -> bool {
+        self.stack.passes_on_quickly(&mut self.calls, to)
+    }
+
+    /// The same for a return.
+    #[inline(always)]
+    pub fn returns_quickly(&mut self, to: &Link) -> bool {
+        !to.is_entry() && self.stack.pop(to).is_some()
+    }
+
+    /// The first words of the current context's [`Tally`], if it has one yet. No lane may be left above its limit.
+    #[inline(always)]
+    pub fn context_words<const FIRST: usize>(&mut self) -> Option<&mut [u64; FIRST]> {
+        self.contexts.first_words(self.row().0 as usize)
     }
 
     #[inline(never)]
@@ -215,10 +254,29 @@ impl<const WORDS: usize> Books<WORDS> {
     /// Adds to the first lanes of the current context. The same counts have to be settled later.
     #[inline(always)]
     pub fn add_to_context<const FIRST: usize>(&mut self, tally: &Tally<FIRST>) {
-        self.contexts.add(self.calls.row_of(self.stack.position.context), tally);
+        self.contexts.add(self.row().0 as usize, tally);
     }
 
-    /// The same for one lane.
+    /// That of the current context, for counts that are known later but before the next settlement.
+    #[inline(always)]
+    pub fn row(&self) -> Row {
+        Row(self.calls.row_of(self.stack.position.context) as u32)
+    }
+
+    /// Adds small counts to an even lane and the next, of a context and of the totals.
+    #[inline(always)]
+    pub fn charge_pair(&mut self, row: Row, lane: usize, counts: [u64; 2]) {
+        (lane..).zip(counts).for_each(|(lane, count)| self.add_to_total(lane, count));
+        self.contexts.add_pair(row.0 as usize, lane, counts);
+    }
+
+    /// Adds one to a lane, and settles it at once.
+    pub fn charge_row(&mut self, row: Row, instruction: InstructionId, lane: usize) {
+        self.contexts.add_to_lane(row.0 as usize, lane, 1);
+        self.settle(instruction, lane, 1);
+    }
+
+    /// Adds to one lane of the current context.
     #[inline(always)]
     pub fn add_to_context_lane(&mut self, lane: usize, count: u64) {
         self.contexts.add_to_lane(self.calls.row_of(self.stack.position.context), lane, count);
@@ -256,23 +314,46 @@ impl<const WORDS: usize> Books<WORDS> {
     /// Adds to one lane of an instruction and of the totals.
     #[inline]
     pub fn settle(&mut self, instruction: InstructionId, lane: usize, count: u64) {
+        self.settle_alone(instruction, lane, count);
+        self.add_to_total(lane, count);
+    }
+
+    /// The same if the totals have the count already.
+    #[inline]
+    pub fn settle_alone(&mut self, instruction: InstructionId, lane: usize, count: u64) {
         if self.calls.is_collecting() {
             *self.accounts[self.thread.index()].sheet.charges.entry((instruction, lane as u8)).or_default() += count;
         }
-        self.recent[lane] += count;
     }
 
     /// Settles runs of a path, each of which counts `fixed`.
     pub fn settle_runs<const FIRST: usize>(&mut self, path: PathId, runs: u64, fixed: &Tally<FIRST>) {
+        self.settle_runs_alone(path, runs);
+        self.add_to_totals(fixed, runs);
+    }
+
+    /// The same if the totals have their counts already.
+    pub fn settle_runs_alone(&mut self, path: PathId, runs: u64) {
         if self.calls.is_collecting() {
             *self.accounts[self.thread.index()].sheet.runs.entry(path).or_default() += runs;
         }
+    }
+
+    /// Adds to one lane of the totals. Its instruction has to get the count by the next settlement.
+    #[inline(always)]
+    pub fn add_to_total(&mut self, lane: usize, count: u64) {
+        self.recent[lane] += count;
+    }
+
+    /// The same for the first lanes, so many times.
+    #[inline(always)]
+    pub fn add_to_totals<const FIRST: usize>(&mut self, tally: &Tally<FIRST>, times: u64) {
         for (lane, recent) in self.recent[..Tally::<FIRST>::LANES].iter_mut().enumerate() {
-            *recent += runs * fixed.get(lane);
+            *recent += times * tally.get(lane);
         }
     }
 
-    /// Ends a settlement.
+    /// Ends a settlement, or one of the totals alone.
     pub fn balance(&mut self) {
         let Some(account) = self.accounts.get_mut(self.thread.index()) else { return };
         let (totals, lanes) = (&mut self.totals[self.context], self.recent.len());
@@ -292,7 +373,7 @@ impl<const WORDS: usize> Books<WORDS> {
         &mut self.timeline.due
     }
 
-    /// Ends a stretch of the timeline. Everything must have been settled.
+    /// Ends a stretch of the timeline. The totals must have been settled.
     pub fn note_time(&mut self) {
         let mut lanes = Vec::new();
         self.totals.iter().for_each(|totals| add_lanes(&mut lanes, totals));

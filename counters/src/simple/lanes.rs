@@ -6,22 +6,23 @@ use crate::settings::Settings;
 use crate::trace::{OperandKind, Path, Transfer};
 use crate::{Accuracy, Event, InstructionId, event};
 
-/// The lanes that change with nearly every block come first.
+/// The lanes that change with nearly every block come first. That of a miss in the second level follows that of the first.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
 pub(super) enum Lane {
+    BranchMisses,
+    IndirectMisses,
     Instructions,
     Loads,
     Stores,
     Branches,
-    BranchMisses,
     IndirectBranches,
-    IndirectMisses,
     OtherBranches,
     FetchMisses,
-    LoadMisses,
-    StoreMisses,
     L2FetchMisses,
+    LoadMisses,
     L2LoadMisses,
+    StoreMisses,
     L2StoreMisses,
     LoadWritebacks,
     StoreWritebacks,
@@ -31,12 +32,26 @@ pub(super) enum Lane {
 }
 
 impl Lane {
-    /// For an access of this kind, or else a fetch: the lanes of a miss in each level, and of a write-back.
-    pub fn of_misses(kind: Option<OperandKind>) -> [Self; 3] {
+    /// That of a first-level miss of an access of this kind, or else of a fetch.
+    pub fn of_miss(kind: Option<OperandKind>) -> Self {
         match kind {
-            None => [Self::FetchMisses, Self::L2FetchMisses, Self::FetchWritebacks],
-            Some(OperandKind::Store) => [Self::StoreMisses, Self::L2StoreMisses, Self::StoreWritebacks],
-            Some(_) => [Self::LoadMisses, Self::L2LoadMisses, Self::LoadWritebacks],
+            None => Self::FetchMisses,
+            Some(OperandKind::Store) => Self::StoreMisses,
+            Some(_) => Self::LoadMisses,
+        }
+    }
+
+    /// That of a wrong prediction at the end of a path.
+    pub fn of_misprediction(transfer: Transfer) -> Self {
+        if transfer.is_indirect() { Self::IndirectMisses } else { Self::BranchMisses }
+    }
+
+    /// That of a write-back caused by such a miss.
+    pub fn of_writeback(self) -> Self {
+        match self {
+            Self::FetchMisses => Self::FetchWritebacks,
+            Self::StoreMisses => Self::StoreWritebacks,
+            _ => Self::LoadWritebacks,
         }
     }
 }
