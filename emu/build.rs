@@ -46,7 +46,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             .header_contents("private.h", &headers)
             .clang_args(["-DNEED_CPU_H", "-D_GNU_SOURCE", "-DNDEBUG", "-mcx16"])
             .clang_args(folders.map(|folder| format!("-I{}", folder.display())))
-            .allowlist_item("(uc|cpu|tcg|tlb|tb|helper|EXCP|PAGE|MIPS_HFLAG|HF|CC|DESC)_.*|EXCP[0-9A-F]+_.*")
+            .allowlist_item(
+                "(uc|cpu|tcg|tlb|tb|helper|EXCP|PAGE|MIPS_HFLAG|HF|CC|DESC|TCG_OPF|MMU_USER)_.*|EXCP[0-9A-F]+_.*",
+            )
             .allowlist_item("gen_new_label.*|restore_state.*|update_(fp|mxcsr)_status.*")
             .allowlist_type("CCOp|TCGCond|CPUArchState|CPUNegativeOffsetState|MMUAccessType")
             .parse_callbacks(Box::new(StripTarget(format!("_{name}"))))

@@ -10,7 +10,7 @@ struct Target {
 const MIPS_WRAPS: &[&str] = &["cpu_mips_translate_address", "float64_to_float32"];
 
 const TARGETS: [Target; 3] = [
-    Target { name: "x86_64", family: "i386", wraps: &["tcg_gen_code"] },
+    Target { name: "x86_64", family: "i386", wraps: &[] },
     Target { name: "mips", family: "mips", wraps: MIPS_WRAPS },
     Target { name: "mipsel", family: "mips", wraps: MIPS_WRAPS },
 ];
@@ -20,6 +20,7 @@ const WRAPS: &[&str] = &[
     "cpu_loop_exit_restore",
     "gen_intermediate_code",
     "tb_invalidate_phys_page_fast",
+    "tcg_gen_code",
     "tlb_reset_dirty_by_vaddr",
     "unicorn_fill_tlb",
 ];

@@ -7,15 +7,16 @@ use pwb_counters::trace::Header;
 use pwb_counters::{Isa, PathId};
 use unicorn_engine_sys::TlbType;
 
+use super::codegen::Generator;
 use super::inspect::Inspecting;
-use super::ir::Temp;
+use super::ir::{Ir, Temp};
 use super::leave::Left;
 use super::sys::*;
 use super::tlb::Tlb;
 use super::{pass, target};
 use crate::arch::Cause;
 use crate::inspect::Arrival;
-use crate::unicorn::jump_cache::JumpCache;
+use crate::unicorn::jump_cache::{JumpCache, Links};
 use crate::unicorn::{Engine, Guest, Return, Saved};
 use crate::{Cpu, Memory, Register};
 
@@ -38,8 +39,10 @@ pub struct Unicorn {
     pub(super) pointer_size: u64,
     /// A TCG global, kept in the CPU's unused `icount_extra`: the address of the open record.
     pub(super) cursor: Temp,
-    /// The fuel is kept in the CPU's unused `icount_budget`; this is how far that is from the registers.
-    pub(super) fuel_offset: isize,
+    /// Another, in its `icount_budget`.
+    pub(super) fuel: Temp,
+    pub(super) pc: Temp,
+    pub(super) generator: Generator,
     /// Why guest code was left.
     pub(super) left: Option<Left>,
     pub(super) tlb: Tlb,
@@ -47,6 +50,7 @@ pub struct Unicorn {
     guest: Option<NonNull<Guest<'static>>>,
     /// By [`target::jump_cache_mode`].
     jump_caches: Vec<(u32, JumpCache)>,
+    pub(super) links: Links,
     /// Blocks that start in a delay slot. Their branch's target is compiled in, though the branch is not part of them.
     slot_blocks: Vec<*mut TranslationBlock>,
     code_flushes: u32,
@@ -79,26 +83,27 @@ impl Unicorn {
             let (cpu, context) = ((*uc).cpu, (*uc).tcg_ctx);
             let env_address = (*cpu).env_ptr as isize;
             let from_env = |field: *mut i64| field as isize - env_address;
-            let cursor_offset = from_env(&raw mut (*cpu).icount_extra);
-            let cursor = tcg_global_mem_new_internal(
-                context,
-                TCG_TYPE_I64,
-                (*context).cpu_env,
-                cursor_offset,
-                c"cursor".as_ptr(),
-            );
+            let ir = Ir::new(context);
+            let cursor = ir.add_global(from_env(&raw mut (*cpu).icount_extra), c"cursor");
+            let fuel = ir.add_global(from_env(&raw mut (*cpu).icount_budget), c"fuel");
+            let [first, second] =
+                target::BUSIEST_REGISTERS.map(|number| target::register(ir, number).expect("it has a global"));
+            let pc = target::pc(ir);
             let env = &mut *(*cpu).env_ptr.cast();
             target::enter_user_mode(uc, env, isa);
             Box::new(Self {
                 uc,
                 cpu,
                 pointer_size: isa.pointer_size() as u64,
-                cursor: Temp(cursor as usize),
-                fuel_offset: from_env(&raw mut (*cpu).icount_budget),
+                cursor,
+                fuel,
+                pc,
+                generator: Generator::new(ir, [cursor, fuel, first, second], pc),
                 left: None,
                 tlb: Tlb::new(uc),
                 guest: None,
                 jump_caches: Vec::new(),
+                links: Links::default(),
                 slot_blocks: Vec::new(),
                 code_flushes: (*context).tb_ctx.tb_flush_count,
                 read: (0, None),
@@ -149,6 +154,7 @@ impl Unicorn {
         // When its code buffer is full, Unicorn drops every block and then translates this one.
         let flushes = self.context().tb_ctx.tb_flush_count;
         if std::mem::replace(&mut self.code_flushes, flushes) != flushes {
+            self.links = Links::default();
             self.slot_blocks.clear();
             self.inspecting.translated.clear();
             self.clear_jump_caches();
@@ -182,6 +188,7 @@ impl Unicorn {
 
     pub(super) fn clear_jump_caches(&mut self) {
         self.jump_caches.iter_mut().for_each(|(_, cache)| cache.clear());
+        self.links.clear();
     }
 
     /// Runs guest code until it is left. The first block is cut to `longest` instructions, if that is given.

@@ -1,4 +1,7 @@
 //! Reading and adding to the TCG ops of the block that is being translated.
+#![allow(non_upper_case_globals, reason = "opcodes keep QEMU's names")]
+
+use std::ffi::CStr;
 
 use super::sys::*;
 
@@ -16,7 +19,23 @@ pub struct Call {
     op: Op,
 }
 
+/// What the code generator does itself. In the list of ops it is a call to one of these numbers.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intrinsic {
+    /// Goes on with the block at the pc. Its inputs are the pc, the key for the jump cache, and the address of that.
+    LookUp = 1,
+    /// Machine code, which is in its other arguments.
+    HostCode,
+}
+
+/// Where [`Intrinsic::HostCode`] has its length, which its bytes follow.
+const HOST_CODE: usize = 2;
+
 impl Call {
+    pub fn intrinsic(&self) -> Option<Intrinsic> {
+        [Intrinsic::LookUp, Intrinsic::HostCode].into_iter().find(|&it| it as usize == self.function)
+    }
+
     pub fn input_count(&self) -> usize {
         self.op.get().param1() as usize
     }
@@ -42,6 +61,11 @@ pub enum Globals {
     Read = 2,
     /// It always leaves the block, and TCG drops the ops after it.
     Abandoned = 8,
+}
+
+impl Globals {
+    /// TCG's flag for a helper that need not be called unless its result is used.
+    pub const NO_SIDE_EFFECTS: usize = 4;
 }
 
 impl Op {
@@ -73,6 +97,27 @@ impl Op {
         (self.opcode() == INDEX_op_call).then(|| Call { function: function(), op: self })
     }
 
+    pub fn set_opcode(self, opcode: TCGOpcode) {
+        self.get().set_opc(opcode);
+    }
+
+    /// The room for the bytes of [`Intrinsic::HostCode`].
+    fn host_code_room<'a>(self) -> &'a mut [u8] {
+        // SAFETY: arguments are plain numbers.
+        unsafe { self.get().args[HOST_CODE + 1..].align_to_mut().1 }
+    }
+
+    pub fn host_code<'a>(self) -> &'a [u8] {
+        &self.host_code_room()[..self.arg(HOST_CODE)]
+    }
+
+    /// The label that it sets or goes to.
+    pub fn label<'a>(self) -> Option<&'a mut TCGLabel> {
+        let own = [INDEX_op_set_label, INDEX_op_br].contains(&self.opcode()).then(|| self.arg(0));
+        // SAFETY: a label lives as long as the ops.
+        own.or(self.branch_label()).map(|label| unsafe { &mut *(label as *mut TCGLabel) })
+    }
+
     /// The label that a conditional branch goes to.
     pub fn branch_label(self) -> Option<usize> {
         [INDEX_op_brcond_i32, INDEX_op_brcond_i64].contains(&self.opcode()).then(|| self.arg(3))
@@ -85,7 +130,7 @@ pub struct Ir(*mut TCGContext);
 
 impl Ir {
     /// # Safety
-    /// `context` must have just translated a block, and must do nothing else while the result is in use.
+    /// `context` must do nothing else while the result is in use.
     pub unsafe fn new(context: *mut TCGContext) -> Self {
         let ir = Self(context);
         // Temporaries that the translator has freed still occur in its ops, so they must not be handed out again.
@@ -112,10 +157,55 @@ impl Ir {
         self.global(self.context().cpu_env)
     }
 
-    /// A new 64-bit temporary. Only a `local` one keeps its value across a branch.
-    pub fn temp(self, local: bool) -> Temp {
+    /// A new 64-bit global at this distance from the guest's registers. Only before the first translation.
+    pub fn add_global(self, offset: isize, name: &'static CStr) -> Temp {
+        // SAFETY: see `new`.
+        Temp(
+            unsafe { tcg_global_mem_new_internal(self.0, TCG_TYPE_I64, self.context().cpu_env, offset, name.as_ptr()) }
+                as usize,
+        )
+    }
+
+    /// The index of the temporary that an argument names.
+    #[inline]
+    pub fn index_of(self, argument: usize) -> usize {
+        (argument - self.context().temps.as_ptr().addr()) / size_of::<TCGTemp>()
+    }
+
+    #[inline]
+    pub fn is_global(self, index: usize) -> bool {
+        index < self.context().nb_globals as usize
+    }
+
+    /// Whether it keeps its value across a branch.
+    #[inline]
+    pub fn has_lasting_home(self, index: usize) -> bool {
+        self.is_global(index) || self.context().temps[index].temp_local() != 0
+    }
+
+    pub fn is_quad(self, argument: usize) -> bool {
+        self.context().temps[self.index_of(argument)].type_() == TCG_TYPE_I64
+    }
+
+    #[inline]
+    pub fn definition<'a>(self, opcode: TCGOpcode) -> &'a TCGOpDef {
+        // SAFETY: every opcode has one.
+        unsafe { &*self.context().tcg_op_defs.add(opcode as usize) }
+    }
+
+    /// How many outputs and inputs an op has.
+    #[inline]
+    pub fn arity(self, op: Op) -> (u8, u8) {
+        match op.opcode() {
+            INDEX_op_call => (op.get().param2() as u8, op.get().param1() as u8),
+            opcode => (self.definition(opcode).nb_oargs, self.definition(opcode).nb_iargs),
+        }
+    }
+
+    /// A new 64-bit temporary, which loses its value at a label.
+    pub fn temp(self) -> Temp {
         // SAFETY: see `new`. Blocks are short enough to leave room for the few that the pass takes.
-        Temp(unsafe { tcg_temp_new_internal(self.0, TCG_TYPE_I64, local) } as usize)
+        Temp(unsafe { tcg_temp_new_internal(self.0, TCG_TYPE_I64, false) } as usize)
     }
 
     pub fn remove(self, op: Op) {
@@ -178,17 +268,30 @@ impl Emitter {
         self.emit(INDEX_op_st_i64, &[value.0, base.0, offset as usize]);
     }
 
-    /// Calls `function` with constant arguments, and puts its result in `result`, if there is one.
-    pub fn call(self, result: Option<Temp>, function: *const (), arguments: &[u64]) {
-        let inputs: Vec<_> = arguments.iter().map(|&value| self.constant(self.ir.temp(false), value)).collect();
-        self.call_with(result, function, &inputs, Globals::Changed);
+    /// Calls `function` with constant arguments.
+    pub fn call(self, function: *const (), arguments: &[u64], globals: Globals) {
+        let inputs: Vec<_> = arguments.iter().map(|&value| self.constant(self.ir.temp(), value)).collect();
+        self.call_with(function, &inputs, globals);
     }
 
-    pub fn call_with(self, result: Option<Temp>, function: *const (), arguments: &[Temp], globals: Globals) {
-        let temps = result.iter().chain(arguments).map(|temp| temp.0);
-        let op = self.emit(INDEX_op_call, &temps.chain([function as usize, globals as usize]).collect::<Vec<_>>());
+    pub fn call_with(self, function: *const (), arguments: &[Temp], globals: Globals) -> Op {
+        let op = self.emit(INDEX_op_call, &[]);
+        let values = arguments.iter().map(|temp| temp.0).chain([function as usize, globals as usize]);
+        values.enumerate().for_each(|(index, value)| op.set_arg(index, value));
         op.get().set_param1(arguments.len() as u32);
-        op.get().set_param2(result.is_some().into());
+        op.get().set_param2(0);
+        op
+    }
+
+    /// Machine code. It finds the guest's registers at RBP, and may use RAX, RCX, RDX, the flags, the XMM registers and
+    /// what lies beneath the stack pointer.
+    pub fn host_code(self, mut code: &[u8]) {
+        while !code.is_empty() {
+            let op = self.call_with(Intrinsic::HostCode as usize as _, &[], Globals::Untouched);
+            let piece = code.split_off(..code.len().min(op.host_code_room().len())).expect("it is no longer");
+            op.set_arg(HOST_CODE, piece.len());
+            op.host_code_room()[..piece.len()].copy_from_slice(piece);
+        }
     }
 
     /// Branches if `left CONDITION right`, to a label that must then be given to [`Self::label`].
@@ -204,10 +307,5 @@ impl Emitter {
 
     pub fn label(self, label: usize) {
         self.emit(INDEX_op_set_label, &[label]);
-    }
-
-    /// Jumps to host code.
-    pub fn jump(self, code: Temp) {
-        self.emit(INDEX_op_goto_ptr, &[code.0]);
     }
 }

@@ -1,7 +1,9 @@
 //! Finds the translation of a jump's target from within translated code.
 //!
-//! Unicorn calls a helper for every return, computed jump and jump to another page. This table answers nearly all of
-//! them in a few inline instructions.
+//! Unicorn calls a helper for every return, computed jump and jump to another page. A table answers nearly all of
+//! the first two in a few inline instructions, and the last are linked to their targets.
+
+use super::assembler::distance;
 
 const ENTRIES: usize = 1 << 13;
 
@@ -49,5 +51,25 @@ impl JumpCache {
         for index in self.used.drain(..) {
             self.entries[index] = self.empty;
         }
+    }
+}
+
+/// The jumps that have been pointed at another block, each by the address of its distance. One that has not goes on to
+/// the code that finds the block.
+#[derive(Default)]
+pub struct Links(Vec<*mut [u8; 4]>);
+
+impl Links {
+    /// # Safety
+    /// The jump must stay where it is until these links are cleared or dropped.
+    pub unsafe fn add(&mut self, jump: *mut [u8; 4], code: usize) {
+        // SAFETY: see above.
+        unsafe { *jump = distance(jump.addr(), code) };
+        self.0.push(jump);
+    }
+
+    pub fn clear(&mut self) {
+        // SAFETY: see `add`.
+        self.0.drain(..).for_each(|jump| unsafe { *jump = [0; _] });
     }
 }

@@ -75,16 +75,20 @@ pub unsafe extern "C" fn on_rendezvous(first: u64, second: u64, third: u64, inde
     }
 }
 
-/// Finds the block at the pc and enters it in the jump cache at `table`. Gives the host code to go on with.
-pub unsafe extern "C" fn on_jump_miss(table: usize) -> usize {
+/// Finds the block at the pc and links `jump` to it, or if that is null enters it in the jump cache at `table`. Gives
+/// the host code to go on with.
+pub unsafe extern "C" fn on_jump_miss(table: usize, jump: *mut [u8; 4]) -> usize {
     // SAFETY: called from translated code. The lookup may leave through a refused fetch, and may call back.
     unsafe {
         let code = helper_lookup_tb_ptr(running().env()) as usize;
         let engine = running();
         let (index, key) = (target::address(engine.env()) >> target::ALIGNMENT_BITS, target::jump_key(engine.env()));
-        if code != engine.context().code_gen_epilogue as usize
-            && let Some(cache) = engine.jump_cache_at(table)
-        {
+        if code == engine.context().code_gen_epilogue as usize {
+            return code;
+        }
+        if !jump.is_null() {
+            engine.links.add(jump, code);
+        } else if let Some(cache) = engine.jump_cache_at(table) {
             cache.insert(index, Entry { key, code });
         }
         code

@@ -5,13 +5,14 @@
 //! headers, and the linker's `--wrap` puts functions of this module in front of a few of its own.
 //!
 //! Unicorn holds one copy of QEMU for each target, with types of its own. The files of this folder, this one,
-//! `jump_cache.rs` and `mxcsr.rs` apart, are therefore compiled once for each target, with `mips` or `x86` as `target`.
+//! `assembler.rs`, `jump_cache.rs` and `mxcsr.rs` apart, are therefore compiled once for each target, with `mips` or `x86` as `target`.
 //!
 //! Unicorn leaves guest code by `longjmp`. No Rust frame that can be beneath such a jump may own a value with a
 //! destructor.
 #![allow(clippy::duplicate_mod, reason = "the same source is compiled against each target's bindings")]
 #![allow(clippy::unnecessary_cast, clippy::clone_on_copy, reason = "the types differ between targets")]
 
+mod assembler;
 mod jump_cache;
 mod mxcsr;
 
@@ -41,6 +42,7 @@ macro_rules! target {
                 include!(concat!(env!("OUT_DIR"), "/", $name, ".rs"));
             }
 
+            mod codegen;
             pub(super) mod engine;
             mod inspect;
             #[allow(dead_code, reason = "each target uses a part")]

@@ -8,12 +8,11 @@
 use pwb_counters::trace::{Header, OperandKind, Transfer};
 
 use super::engine::{Unicorn, running};
-use super::ir::{Emitter, Globals, Ir, Op, Temp};
+use super::ir::{Emitter, Globals, Intrinsic, Ir, Op, Temp};
 use super::sys::*;
 use super::{inspect, leave, target};
 use crate::arch::{Condition, Recorded, Source};
 use crate::translate::{Plan, Scan, TooLong};
-use crate::unicorn::jump_cache::{Entry, JumpCache};
 use crate::unicorn::{LONGEST_BLOCK, mxcsr};
 
 unsafe extern "C" {
@@ -116,8 +115,9 @@ fn instrument(engine: &mut Unicorn, ir: Ir, tb: &mut TranslationBlock) -> Result
         marks: &marks,
         plan: &plan,
         cursor: engine.cursor,
-        fuel_offset: engine.fuel_offset,
-        scratch: [(); 4].map(|()| ir.temp(false)),
+        fuel: engine.fuel,
+        pc: engine.pc,
+        scratch: [(); 4].map(|()| ir.temp()),
     };
     pass.open_record(scan.pending_branch.is_none());
     pass.record_operands(&scan);
@@ -138,10 +138,10 @@ struct Pass<'a> {
     ir: Ir,
     marks: &'a Landmarks,
     plan: &'a Plan,
-    /// A global: the address of the open record.
+    /// See [`Unicorn::cursor`] and the next.
     cursor: Temp,
-    /// Where the fuel is, from the CPU's state.
-    fuel_offset: isize,
+    fuel: Temp,
+    pc: Temp,
     /// If the run has inspectors; see [`Unicorn::arrival_offsets`].
     arrival_offsets: Option<[isize; 2]>,
     /// The instructions before which they are called, each with whether it is chosen.
@@ -163,11 +163,7 @@ impl Pass<'_> {
     }
 
     fn add_fuel(&self, at: Emitter, amount: i64) -> Temp {
-        let [fuel, change, ..] = self.scratch;
-        at.load(fuel, self.ir.env(), self.fuel_offset);
-        at.compute(INDEX_op_add_i64, fuel, fuel, at.constant(change, amount as u64));
-        at.store(fuel, self.ir.env(), self.fuel_offset);
-        fuel
+        at.compute(INDEX_op_add_i64, self.fuel, self.fuel, at.constant(self.scratch[0], amount as u64))
     }
 
     /// A block that starts in a delay slot may not stop, since a thread cannot be left between a branch and its slot.
@@ -179,7 +175,7 @@ impl Pass<'_> {
             let label = entry.branch(TCG_COND_LT, fuel, entry.constant(self.scratch[1], 0));
             let end = self.ir.before(end);
             end.label(label);
-            end.call(None, leave::on_empty_tank as *const (), &[header.0]);
+            end.call(leave::on_empty_tank as *const (), &[header.0], Globals::Abandoned);
         }
         if let Some([newest, arrival]) = self.arrival_offsets.filter(|_| !self.calls.is_empty()) {
             entry.store(entry.load(self.scratch[0], self.ir.env(), newest), self.ir.env(), arrival);
@@ -198,7 +194,7 @@ impl Pass<'_> {
                 inspect::call_argument(index, is_chosen),
             ];
             let arguments = [0, 1, 2, 3].map(|nth| at.constant(self.scratch[nth], values[nth]));
-            at.call_with(None, inspect::on_instruction as *const (), &arguments, Globals::Changed);
+            at.call_with(inspect::on_instruction as *const (), &arguments, Globals::Changed);
         }
     }
 
@@ -238,14 +234,18 @@ impl Pass<'_> {
         }
         for &index in &self.plan.rendezvous {
             let [first, second, third] = [0, 1, 2].map(|word| self.marks.starts[index].arg(word) as u64);
-            self.start_of(index).call(None, leave::on_rendezvous as *const (), &[first, second, third, index as u64]);
+            self.start_of(index).call(
+                leave::on_rendezvous as *const (),
+                &[first, second, third, index as u64],
+                Globals::Changed,
+            );
         }
         if let Some(index) = self.plan.trap {
             let at = self.start_of(index);
             let state =
                 [0, 1, 2].map(|word| at.constant(self.scratch[word], self.marks.starts[index].arg(word) as u64));
             // Unicorn's ops for some invalid encodings would abort the code generator.
-            at.call_with(None, leave::on_trap as *const (), &state, Globals::Abandoned);
+            at.call_with(leave::on_trap as *const (), &state, Globals::Abandoned);
         }
     }
 
@@ -279,7 +279,7 @@ impl Pass<'_> {
         let words = self.plan.headers[0].words();
         let transfer = self.plan.branch.map_or(Transfer::Next, |branch| branch.transfer);
         if transfer.is_computed() {
-            self.write_word(at, words - 2, target::pc(self.ir, at, value));
+            self.write_word(at, words - 2, at.widen(value, self.pc));
         }
         if transfer.records_stack_pointer() {
             let mut stack_pointer = at.widen(value, target::stack_pointer(self.ir));
@@ -292,26 +292,11 @@ impl Pass<'_> {
         at.compute(INDEX_op_add_i64, self.cursor, self.cursor, size);
     }
 
-    /// Tries the jump cache before Unicorn's own way of finding the next block.
+    /// Takes the place of Unicorn's own way of finding the next block.
     fn look_up_inline(&self, exit: Op, table: usize) {
         let at = self.ir.before(exit);
-        let [pc, entry, other, _] = self.scratch;
-        let code = self.ir.temp(true);
-        let pc = target::pc(self.ir, at, pc);
-        at.compute(
-            INDEX_op_shl_i64,
-            entry,
-            pc,
-            at.constant(other, (size_of::<Entry>().ilog2() - target::ALIGNMENT_BITS).into()),
-        );
-        at.compute(INDEX_op_and_i64, entry, entry, at.constant(other, JumpCache::OFFSET_MASK));
-        at.compute(INDEX_op_add_i64, entry, entry, at.constant(other, table as u64));
-        at.load(code, entry, std::mem::offset_of!(Entry, code) as isize);
-        at.load(entry, entry, std::mem::offset_of!(Entry, key) as isize);
-        let miss = at.branch(TCG_COND_NE, entry, target::jump_key_in(self.ir, at, pc));
-        at.jump(code);
-        at.label(miss);
-        at.call(Some(code), leave::on_jump_miss as *const (), &[table as u64]);
-        at.jump(code);
+        let pc = at.widen(self.scratch[0], self.pc);
+        let inputs = [pc, target::jump_key_in(self.ir, at, pc), at.constant(self.scratch[1], table as u64)];
+        at.call_with(Intrinsic::LookUp as usize as _, &inputs, Globals::Abandoned);
     }
 }

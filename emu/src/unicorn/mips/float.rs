@@ -119,13 +119,13 @@ pub fn rewrite(_: &mut Unicorn, ir: Ir, tb: &TranslationBlock) {
         let (Some(call), Some(start)) = (op.as_call(), start) else { continue };
         let calls = |helper: *const ()| call.function == helper as usize;
         if calls(helper_cfc1 as _) {
-            ir.before(op).call_with(None, settle as _, &[ir.env()], Globals::Changed);
+            ir.before(op).call_with(settle as _, &[ir.env()], Globals::Changed);
         } else if calls(helper_ctc1 as _) {
             let at = ir.before(op);
-            let [first, second, third] = [0, 1, 2].map(|word| at.constant(ir.temp(false), start.arg(word) as u64));
+            let [first, second, third] = [0, 1, 2].map(|word| at.constant(ir.temp(), start.arg(word) as u64));
             let arguments = [call.input(1), call.input(2), first, second, third];
-            at.call_with(None, before_ctc1 as _, &arguments, Globals::Changed);
-            ir.after(op).call_with(None, start_gathering as _, &[ir.env()], Globals::Read);
+            at.call_with(before_ctc1 as _, &arguments, Globals::Changed);
+            ir.after(op).call_with(start_gathering as _, &[ir.env()], Globals::Read);
         } else if let Some(&(_, quick)) = ARITHMETIC.iter().find(|pair| calls(pair.0)) {
             call.redirect(quick, Globals::Untouched);
         } else if let Some(&(_, quick)) = COMPARISONS.iter().find(|pair| calls(pair.0)) {

@@ -21,6 +21,9 @@ pub const ARCH: uc_arch = UC_ARCH_MIPS;
 pub const MODEL: u32 = Mips32CpuModel::Model_74KF as u32;
 pub const STACK_POINTER: u8 = 29;
 pub const CALLS_PUSH: bool = false;
+/// `$sp` and `$v0`.
+pub const BUSIEST_REGISTERS: [u8; 2] = [STACK_POINTER, 2];
+pub const IS_ALIGNED_ONLY: bool = true;
 /// MIPS16 blocks two bytes apart share an entry of the jump cache, which is rare.
 pub const ALIGNMENT_BITS: u32 = 2;
 
@@ -182,8 +185,8 @@ pub fn stack_pointer(ir: Ir) -> Temp {
     ir.global(ir.context().cpu_gpr[usize::from(STACK_POINTER)])
 }
 
-pub fn pc(ir: Ir, at: Emitter, into: Temp) -> Temp {
-    at.widen(into, ir.global(ir.context().cpu_pc))
+pub fn pc(ir: Ir) -> Temp {
+    ir.global(ir.context().cpu_pc)
 }
 
 /// One table serves all modes, since the mode is part of the key.
@@ -197,7 +200,7 @@ pub fn jump_key(env: &Env) -> u64 {
 
 /// Computes [`jump_key`] in translated code.
 pub fn jump_key_in(ir: Ir, at: Emitter, pc: Temp) -> Temp {
-    let key = at.widen(ir.temp(false), ir.global(ir.context().hflags));
-    at.compute(INDEX_op_shl_i64, key, key, at.constant(ir.temp(false), 32));
+    let key = at.widen(ir.temp(), ir.global(ir.context().hflags));
+    at.compute(INDEX_op_shl_i64, key, key, at.constant(ir.temp(), 32));
     at.compute(INDEX_op_or_i64, key, key, pc)
 }

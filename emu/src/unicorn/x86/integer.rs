@@ -31,7 +31,7 @@ fn negate_before_the_flags(instruction: &Instruction) {
 /// A 32-bit `cmpxchg` writes both EAX and its destination, and so clears the upper half of the one that should stay.
 fn write_one_register(instruction: &Instruction) {
     let (ir, [old_ax, old_destination, difference]) = (instruction.ir, instruction.temps);
-    let (result, zero) = (ir.global(ir.context().cpu_cc_dst), ir.temp(false));
+    let (result, zero) = (ir.global(ir.context().cpu_cc_dst), ir.temp());
     let (start, end) = (ir.after(instruction.start), ir.after(instruction.last_to_write(result).expect("it compares")));
     end.emit(INDEX_op_ext32u_i64, &[difference.0, result.0]);
     end.constant(zero, 0);

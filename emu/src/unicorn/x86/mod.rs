@@ -31,6 +31,9 @@ pub const ARCH: uc_arch = UC_ARCH_X86;
 pub const MODEL: u32 = X86CpuModel::HASWELL as u32;
 pub const STACK_POINTER: u8 = 4;
 pub const CALLS_PUSH: bool = true;
+/// RSP and RAX.
+pub const BUSIEST_REGISTERS: [u8; 2] = [STACK_POINTER, 0];
+pub const IS_ALIGNED_ONLY: bool = false;
 pub const ALIGNMENT_BITS: u32 = 0;
 
 /// The arithmetic flags, and DF.
@@ -173,8 +176,9 @@ pub fn stack_pointer(ir: Ir) -> Temp {
     ir.global(ir.context().cpu_regs[usize::from(STACK_POINTER)])
 }
 
-pub fn pc(ir: Ir, at: Emitter, into: Temp) -> Temp {
-    at.load(into, ir.env(), offset_of!(Env, eip) as isize)
+/// Unicorn has no global for it, so [`rewrite`] puts this one in. Only once.
+pub fn pc(ir: Ir) -> Temp {
+    ir.add_global(offset_of!(Env, eip) as isize, c"eip")
 }
 
 /// A block that looks up its successor leaves the mode as it found it, so each mode has a table.

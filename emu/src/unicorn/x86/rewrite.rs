@@ -23,7 +23,21 @@ const ARITHMETIC_FLAGS: u64 = 0x8d5;
 
 /// Rewrites the ops of each such instruction in a block, and mends a few others.
 pub fn rewrite(engine: &mut Unicorn, ir: Ir, tb: &TranslationBlock) {
-    host_code::start_block();
+    rewrite_instructions(engine, ir, tb);
+    // As a global, the pc is known where it is a constant, and is stored only where it is needed. Unicorn loads it only
+    // after a helper, when it is in memory.
+    for op in ir.ops().filter(|&op| sets_pc(op)) {
+        op.set_opcode(INDEX_op_mov_i64);
+        op.set_arg(1, op.arg(0));
+        op.set_arg(0, engine.pc.0);
+    }
+}
+
+fn sets_pc(op: Op) -> bool {
+    op.opcode() == INDEX_op_st_i64 && op.arg(2) == offset_of!(Env, eip)
+}
+
+fn rewrite_instructions(engine: &mut Unicorn, ir: Ir, tb: &TranslationBlock) {
     let (guest, mut code) = (engine.guest(), vec![0; tb.size.into()]);
     // Unicorn has just fetched these bytes.
     let _ = guest.memory.space(guest.space).read_as(Protection::READ, tb.pc, &mut code);
@@ -31,7 +45,7 @@ pub fn rewrite(engine: &mut Unicorn, ir: Ir, tb: &TranslationBlock) {
     let offset = |start: &Op| start.arg(0) - tb.pc as usize;
     let long_mode = tb.flags & HF_CS64_MASK != 0;
     let has_x87 = &Cell::new(false);
-    let temps = [(); 3].map(|()| ir.temp(false));
+    let temps = [(); 3].map(|()| ir.temp());
     for (index, &start) in starts.iter().enumerate() {
         let bytes = &code[offset(&start)..starts.get(index + 1).map_or(code.len(), offset)];
         let opcode = Opcode::parse(bytes, long_mode);
@@ -56,7 +70,7 @@ pub fn rewrite(engine: &mut Unicorn, ir: Ir, tb: &TranslationBlock) {
 
 /// Whether an op is past its instruction: it starts the next, or sets the pc to leave the block.
 fn ends(op: Op) -> bool {
-    op.opcode() == INDEX_op_insn_start || (op.opcode() == INDEX_op_st_i64 && op.arg(2) == offset_of!(Env, eip))
+    op.opcode() == INDEX_op_insn_start || sets_pc(op)
 }
 
 fn calls(op: Op, helper: *const ()) -> bool {
@@ -161,7 +175,7 @@ impl Writer<'_> {
     }
 
     pub fn host(&self, code: &Code) {
-        code.insert(self.at, self.ir().env());
+        self.at.host_code(&code.0);
     }
 
     /// Calls a function with the instruction's [`units::Start`] and a constant.
@@ -169,7 +183,7 @@ impl Writer<'_> {
         let Instruction { start, temps, .. } = self.instruction;
         let values = [start.arg(0) as u64, start.arg(1) as u64, argument];
         let arguments = [0, 1, 2].map(|index| self.at.constant(temps[index], values[index]));
-        self.at.call_with(None, function, &arguments, Globals::Read);
+        self.at.call_with(function, &arguments, Globals::Read);
     }
 
     pub fn set(&self, offset: usize, value: u64) {

@@ -94,7 +94,7 @@ impl Operation<'_> {
             writer.load(access, BUFFER);
         }
         let mut code = Code::default();
-        let mut borrowed = self.load_operands(writer, &mut code);
+        self.load_operands(writer, &mut code);
         if form.effect == Effect::Estimate {
             self.estimate(&mut code);
         } else {
@@ -108,11 +108,10 @@ impl Operation<'_> {
             _ => self.reg,
         };
         let general = destination.filter(|register| register.bank == General);
-        borrowed.extend(general.map(|register| register.host));
         // A trial changes nothing but the flags, or an MMX register that it does not read.
         if self.instruction.may_trap() && [form.reg, form.rm].contains(&Some(Xmm)) | self.converts_to_mmx() {
             writer.call(units::start_trial as _, 0);
-            writer.host(&code.preserving(&borrowed));
+            writer.host(&code);
             writer.call(units::end_trial as _, 0);
         }
 
@@ -125,7 +124,7 @@ impl Operation<'_> {
         if writes_flags {
             code.store_flags(FLAGS);
         }
-        writer.host(&code.preserving(&borrowed));
+        writer.host(&code);
         if let Some(register) = general {
             writer.write_general(register.guest, FIRST_GENERAL);
         }
@@ -137,8 +136,7 @@ impl Operation<'_> {
         }
     }
 
-    /// Gives the general registers of the host that it takes.
-    fn load_operands(&self, writer: &Writer, code: &mut Code) -> Vec<u8> {
+    fn load_operands(&self, writer: &Writer, code: &mut Code) {
         let xmm0 = (self.form.effect == Effect::Blend).then_some(XMM0);
         for register in [self.reg, self.rm, xmm0].into_iter().flatten().filter(|register| register.bank == Xmm) {
             code.load_xmm(register.host, xmm_offset(register.guest), self.form.scalar);
@@ -155,7 +153,6 @@ impl Operation<'_> {
             writer.read_general(guest, offset);
             code.load(host, offset);
         }
-        generals.into_iter().map(|(_, host)| host).collect()
     }
 
     fn has_whole_operand_in_buffer(&self) -> bool {
