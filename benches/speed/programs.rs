@@ -9,13 +9,23 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use self::Argument::{Size, Source, Text, Word};
 use crate::host::output_of;
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/workloads/bench");
 const DEBIAN_SYSROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/debian-sysroot");
 const CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/speed");
 
-pub const PROGRAMS: [Program; 11] = [
+const COUNT_WORDS: &str =
+    r#"[inputs | split(" ")[]] | group_by(.) | map({word: .[0], count: length}) | sort_by(.count)"#;
+const SWAP_WORDS: &str = r"s/([a-m]+) ([n-z][a-z]*)/\2 \1/g; s/[aeiou]{2,}/<&>/g";
+const JOIN_ROWS: &str = "
+    CREATE TABLE parts AS SELECT value AS id, value * 7919 % 1000 AS maker, printf('part %x', value * 40503) AS name
+        FROM generate_series(1, $size * 300);
+    CREATE INDEX by_name ON parts (name);
+    SELECT a.maker, count(*), max(b.name) FROM parts a JOIN parts b ON b.name = a.name GROUP BY 1 ORDER BY 3";
+
+pub const PROGRAMS: [Program; 15] = [
     own("recurse", "recurse.c"),
     own("sort", "sort.c"),
     own("chase", "chase.c"),
@@ -24,8 +34,12 @@ pub const PROGRAMS: [Program; 11] = [
     own("cipher", "cipher.c"),
     own("ledger", "ledger.cpp"),
     own("workers", "workers.c"),
-    debian("lua", "lua5.4", "usr/bin/lua5.4", &[Argument::Source("words.lua"), Argument::Size]),
-    debian("gzip", "gzip", "bin/gzip", &[Argument::Word("--stdout"), Argument::Word("--no-name"), Argument::Text]),
+    debian("lua", "lua5.4", "usr/bin/lua5.4", &[Source("words.lua"), Size("")]),
+    debian("gzip", "gzip", "bin/gzip", &[Word("--stdout"), Word("--no-name"), Text(300)]),
+    debian("jq", "jq", "usr/bin/jq", &[Word("--raw-input"), Word("--null-input"), Word(COUNT_WORDS), Text(15)]),
+    debian("sed", "sed", "bin/sed", &[Word("--regexp-extended"), Word(SWAP_WORDS), Text(20)]),
+    debian("sqlite", "sqlite3", "usr/bin/sqlite3", &[Word(":memory:"), Size(".parameter set $size "), Word(JOIN_ROWS)]),
+    debian("xz", "xz-utils", "usr/bin/xz", &[Word("--stdout"), Word("--threads=1"), Text(50)]),
     Program { name: "start-up", origin: Origin::Source("hello.c"), arguments: &[], in_means: false },
 ];
 
@@ -45,11 +59,12 @@ enum Origin {
 
 enum Argument {
     Word(&'static str),
-    Size,
+    /// After these words.
+    Size(&'static str),
     /// A file in `workloads/bench`.
     Source(&'static str),
-    /// A file of compressible text, whose length grows with the size.
-    Text,
+    /// A file of compressible text, with so many lines for each unit of size.
+    Text(usize),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,7 +83,7 @@ pub struct Guest {
 }
 
 const fn own(name: &'static str, source: &'static str) -> Program {
-    Program { name, origin: Origin::Source(source), arguments: &[Argument::Size], in_means: true }
+    Program { name, origin: Origin::Source(source), arguments: &[Size("")], in_means: true }
 }
 
 const fn debian(
@@ -96,10 +111,10 @@ impl Program {
             }
         };
         let arguments = self.arguments.iter().map(|argument| match argument {
-            Argument::Word(word) => Ok(word.into()),
-            Argument::Size => Ok(size.to_string().into()),
-            Argument::Source(name) => Ok(Path::new(SOURCES).join(name).into()),
-            Argument::Text => text_file(size).map(OsString::from),
+            Word(word) => Ok(word.into()),
+            Size(words) => Ok(format!("{words}{size}").into()),
+            Source(name) => Ok(Path::new(SOURCES).join(name).into()),
+            Text(lines) => text_file(lines * size).map(OsString::from),
         });
         Ok(Guest { path, arguments: arguments.collect::<Result<_>>()?, sysroot })
     }
@@ -150,8 +165,7 @@ fn mipsel_root(package: &str) -> Result<PathBuf> {
 }
 
 /// Lines of made-up words, some far commoner than others.
-fn text_file(size: usize) -> Result<PathBuf> {
-    const LINES_A_ROUND: usize = 300;
+fn text_file(lines: usize) -> Result<PathBuf> {
     const WORDS_A_LINE: usize = 10;
     let mut state = 1_u64;
     let mut random_below = |limit: u64| {
@@ -169,10 +183,10 @@ fn text_file(size: usize) -> Result<PathBuf> {
         word
     };
 
-    let path = Path::new(CACHE).join(format!("text-{size}.txt"));
+    let path = Path::new(CACHE).join(format!("text-{lines}.txt"));
     fs::create_dir_all(CACHE)?;
     let mut file = BufWriter::new(File::create(&path)?);
-    for _ in 0..size * LINES_A_ROUND {
+    for _ in 0..lines {
         writeln!(file, "{}", [(); WORDS_A_LINE].map(|()| random_word()).join(" "))?;
     }
     file.flush()?;

@@ -135,8 +135,6 @@ impl Feed {
         worker.in_flight += 1;
         worker.collect(CHUNKS_IN_FLIGHT);
         self.chunk = worker.spare.pop().unwrap_or_else(|| empty_chunk(self.pacing));
-        // Taking the lines back from the other core in bulk is quicker than the engine's doing it store by store.
-        self.chunk.buffer[..self.chunk.len].fill(0);
         self.chunk.clear();
         self.room = self.pacing.chunk_instructions as i64;
     }

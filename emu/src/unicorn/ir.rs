@@ -26,6 +26,8 @@ pub enum Intrinsic {
     LookUp = 1,
     /// Machine code, which is in its other arguments.
     HostCode,
+    /// Has the host fetch memory well past its input, which is soon to be written.
+    WriteAhead,
 }
 
 /// Where [`Intrinsic::HostCode`] has its length, which its bytes follow.
@@ -33,7 +35,7 @@ const HOST_CODE: usize = 2;
 
 impl Call {
     pub fn intrinsic(&self) -> Option<Intrinsic> {
-        [Intrinsic::LookUp, Intrinsic::HostCode].into_iter().find(|&it| it as usize == self.function)
+        [Intrinsic::LookUp, Intrinsic::HostCode, Intrinsic::WriteAhead].into_iter().find(|&it| it as usize == self.function)
     }
 
     pub fn input_count(&self) -> usize {

@@ -180,6 +180,7 @@ impl Pass<'_> {
         if let Some([newest, arrival]) = self.arrival_offsets.filter(|_| !self.calls.is_empty()) {
             entry.store(entry.load(self.scratch[0], self.ir.env(), newest), self.ir.env(), arrival);
         }
+        entry.call_with(Intrinsic::WriteAhead as usize as _, &[self.cursor], Globals::Untouched);
         self.write_header(entry, header);
     }
 

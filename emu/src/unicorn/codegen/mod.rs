@@ -154,6 +154,7 @@ impl Writer<'_> {
             INDEX_op_call => match op.as_call().and_then(|call| call.intrinsic()) {
                 Some(Intrinsic::LookUp) => self.look_up(),
                 Some(Intrinsic::HostCode) => registers.asm.bytes(op.host_code()),
+                Some(Intrinsic::WriteAhead) => self.write_ahead(),
                 None => self.call(),
             },
             INDEX_op_qemu_ld_i32 | INDEX_op_qemu_ld_i64 => self.detours.push(registers.access(size, false)),
@@ -218,6 +219,15 @@ impl Writer<'_> {
         if live.outputs > 0 {
             registers.give(0, RAX.into());
         }
+    }
+
+    /// The model's core has last read the trace's memory, and taking it back store by store would halve the speed.
+    fn write_ahead(&mut self) {
+        const DISTANCE: isize = 3 << 10;
+        const PREFETCHW: Reg = Reg(1);
+        let base = self.registers.asm.in_register(Size::Quad, self.registers.peek(0), RAX);
+        self.registers.asm.encode(Size::Word, &[0x0f, 0x0d], PREFETCHW, at(base, DISTANCE));
+        self.registers.release_inputs();
     }
 
     /// See [`Intrinsic::LookUp`].
