@@ -8,6 +8,7 @@ pub mod event;
 pub mod front;
 mod id;
 mod isa;
+pub mod machine_code;
 mod model;
 pub mod monitoring;
 pub mod pattern;

@@ -9,11 +9,11 @@
 pub struct TwoBit(u8);
 
 /// The last outcome was not the predicted one.
-pub(crate) const WRONG: u8 = 0x80;
+pub const WRONG: u8 = 0x80;
 
 /// What an outcome makes of each state.
 #[inline(always)]
-pub(crate) fn lesson(taken: bool) -> u32 {
+pub fn lesson(taken: bool) -> u32 {
     const TAKEN: u32 = u32::from_le_bytes([8 | WRONG, 16 | WRONG, 24, 24]);
     const NOT_TAKEN: u32 = u32::from_le_bytes([0, 0, 8 | WRONG, 16 | WRONG]);
     std::hint::select_unpredictable(taken, TAKEN, NOT_TAKEN)

@@ -10,7 +10,7 @@ use crate::trace::Header;
 const STRETCH: usize = 500;
 
 /// Another core has just written the chunk, and the host's own prefetcher does not look far enough for that.
-pub(crate) const WORDS_AHEAD: usize = 256;
+pub const WORDS_AHEAD: usize = 256;
 
 /// A model's own description of a path.
 pub trait Linked {
@@ -56,6 +56,16 @@ pub trait Visitor<Prepared, const WORDS: usize> {
 pub struct Record<'a>(&'a [u64]);
 
 impl<'a> Record<'a> {
+    /// The one that `words` start with.
+    ///
+    /// # Safety
+    /// They must start with a whole record.
+    #[inline(always)]
+    pub unsafe fn first_of(words: *const u64) -> Self {
+        // SAFETY: see above.
+        Self(unsafe { std::slice::from_raw_parts(words, Header(*words).words()) })
+    }
+
     /// Whether `words` start with a record, and not with a notice.
     pub fn starts(words: &[u64]) -> bool {
         words.first().is_some_and(|&header| Header(header).path() != Header::NOTICE)

@@ -6,7 +6,6 @@ mod compiler;
 mod first_level;
 mod hierarchy;
 mod lanes;
-mod machine_code;
 mod predictor;
 mod prefetcher;
 mod routines;

@@ -20,8 +20,8 @@ use std::ptr;
 use super::callbacks::Callbacks;
 use super::first_level::Slot;
 use super::hierarchy::Hierarchy;
-use super::machine_code::{Label, Section, snippet};
 use super::running::{Prepared, State};
+use crate::machine_code::{Label, Section, snippet};
 use crate::trace::Header;
 use crate::{FunctionId, PathId};
 

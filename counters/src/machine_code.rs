@@ -5,11 +5,12 @@ use std::ptr::{self, NonNull};
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 
 /// In a snippet, `{hole}` is a 32-bit number that is given later. The assembler cannot shorten this one.
-pub(super) const HOLE: u32 = 0x7a5c_3e1d;
+pub const HOLE: u32 = 0x7a5c_3e1d;
 /// Likewise, `{byte}` is one of eight bits. No snippet may have this byte before it.
-pub(super) const BYTE: u8 = 0x1b;
+pub const BYTE: u8 = 0x1b;
 
 /// The bytes of some lines of assembly. After a semicolon come the constants that they name.
+#[macro_export]
 macro_rules! snippet {
     ($($line:literal),+ $(; $($name:ident = $value:expr),+)?) => {{
         let (start, end): (*const u8, *const u8);
@@ -25,8 +26,8 @@ macro_rules! snippet {
                 ".popsection",
                 first_byte = out(reg) start,
                 after_last = out(reg) end,
-                hole = const $crate::simple::machine_code::HOLE,
-                byte = const $crate::simple::machine_code::BYTE,
+                hole = const $crate::machine_code::HOLE,
+                byte = const $crate::machine_code::BYTE,
                 $($($name = const $value,)+)?
                 options(pure, nomem, nostack, preserves_flags),
             );
@@ -34,12 +35,13 @@ macro_rules! snippet {
         }
     }};
 }
-pub(super) use snippet;
+pub use snippet;
 
 /// The opcodes of jumps and calls that take a 32-bit distance.
 #[derive(Clone, Copy)]
-pub(super) struct Jump(&'static [u8]);
+pub struct Jump(&'static [u8]);
 
+#[expect(missing_docs, reason = "the names say it all")]
 impl Jump {
     pub const ALWAYS: Self = Self(&[0xe9]);
     pub const CALL: Self = Self(&[0xe8]);
@@ -52,19 +54,22 @@ impl Jump {
 /// The address of some code.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(transparent)]
-pub(super) struct Label(pub usize);
+pub struct Label(pub usize);
 
 /// A stretch of an [`Arena`] that is written from its start on.
-pub(super) struct Section {
+pub struct Section {
     bytes: &'static mut [u8],
+    /// How much has been written.
     pub len: usize,
 }
 
 impl Section {
+    /// Where the next code goes.
     pub fn here(&self) -> Label {
         Label(self.bytes.as_ptr().addr() + self.len)
     }
 
+    /// How many more bytes it can take.
     pub fn room(&self) -> usize {
         self.bytes.len() - self.len
     }
@@ -86,6 +91,7 @@ impl Section {
         self
     }
 
+    /// Appends a jump or a call.
     pub fn jump(&mut self, Jump(opcode): Jump, to: Label) -> &mut Self {
         let next = self.add(opcode, &[]).here().0 + size_of::<u32>();
         self.add(&(to.0.wrapping_sub(next) as u32).to_le_bytes(), &[])
@@ -93,8 +99,10 @@ impl Section {
 }
 
 /// Memory that can be written and run. What is rarely run lies apart, so that the rest takes less of the host's cache.
-pub(super) struct Arena {
+pub struct Arena {
+    /// For what runs often.
     pub hot: Section,
+    /// For the rest.
     pub cold: Section,
     start: NonNull<u8>,
 }
@@ -105,6 +113,7 @@ unsafe impl Send for Arena {}
 impl Arena {
     const SECTION_SIZE: usize = 8 << 20;
 
+    /// None if the host refuses such memory.
     pub fn new() -> Option<Self> {
         let protection = ProtFlags::READ | ProtFlags::WRITE | ProtFlags::EXEC;
         // SAFETY: the memory is new, and the sections go with it.
