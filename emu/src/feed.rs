@@ -1,8 +1,7 @@
 //! Carries the trace to the model, which runs on a second thread when there is a core for it.
 
-use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::thread::{self, JoinHandle};
+use std::thread;
 
 use pwb_counters::pipeline::Span;
 use pwb_counters::trace::{Chunk, Notice, Path, records};
@@ -10,6 +9,7 @@ use pwb_counters::{Interleaver, Model, PathId, Simulator, ThreadId};
 
 use crate::contexts::Context;
 use crate::unicorn::{LONGEST_BLOCK, WORDS_PER_INSTRUCTION};
+use crate::worker::{Job, MODEL_FAILED, Worker};
 
 /// How the model is run. No choice here changes a count.
 #[derive(Clone, Copy, Debug)]
@@ -45,20 +45,8 @@ pub(crate) const LONGEST_RUN_AHEAD: u64 = 4096;
 /// Interleaved records go to the model in batches of about this many words, since each change of thread costs it.
 const REPORT_WORDS: usize = 1 << 15;
 
-const MODEL_FAILED: &str = "the model's thread has panicked";
-
 /// Reads each stretch of the trace before the model does.
 pub type Tap = Box<dyn FnMut(&Chunk)>;
-
-struct Worker {
-    full: Sender<Chunk>,
-    emptied: Receiver<Chunk>,
-    in_flight: usize,
-    spare: Vec<Chunk>,
-    /// The model, if the worker runs only its simulator.
-    model_here: Option<Arc<Mutex<Box<dyn Model>>>>,
-    thread: JoinHandle<()>,
-}
 
 pub(crate) struct Feed {
     pub chunk: Chunk,
@@ -70,7 +58,7 @@ pub(crate) struct Feed {
     model: Arc<Mutex<Box<dyn Model>>>,
     /// Started with the first full chunk.
     worker: Option<Worker>,
-    /// While several hardware contexts run: room for what the interleaver reports. All is then done in line.
+    /// While several hardware contexts run: room for what the interleaver reports. The interleaver runs in line.
     reports: Option<Chunk>,
     /// Otherwise the model gets only the paths and the notices.
     is_modelled: bool,
@@ -130,13 +118,22 @@ impl Feed {
     fn hand_over(&mut self, new_paths: &mut Vec<Path>) {
         self.chunk.paths.append(new_paths);
         self.tap.iter_mut().for_each(|tap| tap(&self.chunk));
-        let worker = self.worker.get_or_insert_with(|| Worker::start(self.simulator.clone(), self.model.clone()));
-        worker.full.send(std::mem::take(&mut self.chunk)).expect(MODEL_FAILED);
-        worker.in_flight += 1;
-        worker.collect(CHUNKS_IN_FLIGHT);
-        self.chunk = worker.spare.pop().unwrap_or_else(|| empty_chunk(self.pacing));
-        self.chunk.clear();
+        let chunk = std::mem::take(&mut self.chunk);
+        self.worker().give(Job::Simulate(chunk));
+        self.chunk = self.spare_chunk();
         self.room = self.pacing.chunk_instructions as i64;
+    }
+
+    fn worker(&mut self) -> &mut Worker {
+        self.worker.get_or_insert_with(|| Worker::start(self.simulator.clone(), self.model.clone()))
+    }
+
+    /// An empty one, which the model has read or which is new.
+    fn spare_chunk(&mut self) -> Chunk {
+        self.worker().collect(CHUNKS_IN_FLIGHT);
+        let mut chunk = self.worker().spare.pop().unwrap_or_else(|| empty_chunk(self.pacing));
+        chunk.clear();
+        chunk
     }
 
     /// The model, once it has read everything. The last stretch is read in line, which spares two hand-overs.
@@ -206,21 +203,33 @@ impl Feed {
         });
         self.chunk.clear();
         self.room = self.pacing.chunk_instructions as i64;
-        if unreported > REPORT_WORDS {
+        if unreported > REPORT_WORDS && self.pacing.threaded && self.is_interleaved() {
+            let mut chunk = self.spare_chunk();
+            self.write_report(&mut chunk);
+            self.worker().give(Job::Read(chunk));
+        } else if unreported > REPORT_WORDS {
             self.report();
         }
     }
 
-    /// Gives the model all interleaved records that have been timed.
+    /// Has the model read all interleaved records that have been timed.
     pub fn report(&mut self) {
-        let Some(chunk) = &mut self.reports else { return };
-        let mut model = self.model.lock().expect(MODEL_FAILED);
+        let Some(mut chunk) = self.reports.take() else { return };
+        self.write_report(&mut chunk);
+        self.worker.iter_mut().for_each(|worker| worker.collect(0));
+        self.model.lock().expect(MODEL_FAILED).consume(&mut chunk);
+        chunk.clear();
+        self.reports = Some(chunk);
+    }
+
+    fn write_report(&mut self, chunk: &mut Chunk) {
         interleaver(self.simulator.as_deref(), |interleaver| {
             chunk.buffer.resize(chunk.buffer.len().max(interleaver.unreported_words()), 0);
-            interleaver.report(chunk, &mut || model.cycles());
+            interleaver.report(chunk, &mut || {
+                self.worker.iter_mut().for_each(|worker| worker.collect(0));
+                self.model.lock().expect(MODEL_FAILED).cycles()
+            });
         });
-        model.consume(chunk);
-        chunk.clear();
     }
 
     /// What has been recorded of the pipeline.
@@ -231,10 +240,7 @@ impl Feed {
 
     pub fn into_model(mut self, new_paths: &mut Vec<Path>) -> Box<dyn Model> {
         drop(self.drain(new_paths));
-        if let Some(Worker { full, thread, model_here, .. }) = self.worker {
-            drop((full, model_here));
-            thread.join().expect(MODEL_FAILED);
-        }
+        self.worker.into_iter().for_each(Worker::stop);
         Arc::into_inner(self.model).and_then(|model| model.into_inner().ok()).expect(MODEL_FAILED)
     }
 }
@@ -247,38 +253,4 @@ fn interleaver<T>(simulator: Option<&Mutex<Box<dyn Simulator>>>, work: impl FnOn
 fn empty_chunk(pacing: Pacing) -> Chunk {
     let words = (pacing.chunk_instructions.max(LONGEST_RUN_AHEAD) + LONGEST_BLOCK) as usize * WORDS_PER_INSTRUCTION;
     Chunk { buffer: vec![0; words], ..Chunk::default() }
-}
-
-impl Worker {
-    fn start(simulator: Option<Arc<Mutex<Box<dyn Simulator>>>>, model: Arc<Mutex<Box<dyn Model>>>) -> Self {
-        let ((full, to_read), (read, emptied)) = (channel::<Chunk>(), channel());
-        let model_here = simulator.is_some().then(|| model.clone());
-        let thread = thread::spawn(move || {
-            for mut chunk in to_read {
-                match &simulator {
-                    Some(simulator) => simulator.lock().expect(MODEL_FAILED).simulate(&mut chunk),
-                    None => model.lock().expect(MODEL_FAILED).consume(&mut chunk),
-                }
-                if read.send(chunk).is_err() {
-                    break;
-                }
-            }
-        });
-        Self { full, emptied, in_flight: 0, spare: Vec::new(), model_here, thread }
-    }
-
-    /// Takes back the chunks that are ready, and waits until at most `in_flight` are left.
-    fn collect(&mut self, in_flight: usize) {
-        loop {
-            let must_wait = self.in_flight > in_flight;
-            let chunk =
-                if must_wait { Some(self.emptied.recv().expect(MODEL_FAILED)) } else { self.emptied.try_recv().ok() };
-            let Some(mut chunk) = chunk else { return };
-            if let Some(model) = &self.model_here {
-                model.lock().expect(MODEL_FAILED).consume(&mut chunk);
-            }
-            self.spare.push(chunk);
-            self.in_flight -= 1;
-        }
-    }
 }

@@ -16,6 +16,7 @@ mod stop;
 mod translate;
 mod unicorn;
 mod window;
+mod worker;
 pub mod x86;
 
 pub use code_offset::CodeOffset;

@@ -32,18 +32,20 @@ impl Incident {
     }
 }
 
-#[repr(C)]
 pub struct Incidents {
-    summary: Summary,
+    pub summary: Summary,
     list: [Incident; MOST_INCIDENTS],
 }
 
+/// Compiled code clears it with one write.
 #[derive(Default)]
-struct Summary {
-    fingerprint: Fingerprint,
+pub struct Summary {
+    pub fingerprint: Fingerprint,
     count: u32,
     new_lines: u32,
 }
+
+const _: () = assert!(size_of::<Summary>() == 16);
 
 impl Incidents {
     pub fn new() -> Self {

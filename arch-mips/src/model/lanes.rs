@@ -7,10 +7,6 @@ use pwb_counters::{Event, event};
 
 /// How many words of a tally hold all lanes.
 pub const WORDS: usize = 14;
-/// How many hold those that follow from the path alone.
-pub const FIXED_WORDS: usize = 4;
-/// How many hold all that a run without incidents can count.
-pub const HOT_WORDS: usize = 8;
 
 macro_rules! lanes {
     ($($lane:ident => $event:expr,)*) => {
@@ -136,5 +132,3 @@ pub fn formulas(has_l2: bool, has_micro_dtlb: bool) -> Vec<Formula> {
 }
 
 const _: () = assert!(LANES.len() <= Tally::<WORDS>::LANES);
-const _: () = assert!(Lane::BranchMisses as usize <= Tally::<FIXED_WORDS>::LANES);
-const _: () = assert!(Lane::FetchMisses as usize <= Tally::<HOT_WORDS>::LANES);

@@ -16,7 +16,7 @@ use pwb_counters::usage::{self, Usage};
 use pwb_counters::{Event, InstructionId, Model, PathId, ThreadId};
 
 use super::fixed;
-use super::lanes::{FIXED_WORDS, HOT_WORDS, Lane, WORDS};
+use super::lanes::{Lane, WORDS};
 use super::memory::Memory;
 use crate::decode::MipsDecoder;
 use crate::segments::is_uncached;
@@ -55,17 +55,37 @@ impl NewVariants {
     }
 }
 
+/// The lanes of a tally, rounded up to what the host adds best.
+const LANES: usize = Tally::<WORDS>::LANES.next_power_of_two();
+
+/// The most that a lane may count for each word of a record, if the sum over a stretch is to fit into a tally.
+const MOST_FOR_A_WORD: u64 = 64;
+
 #[repr(C, align(64))]
 struct Variant {
-    /// What a run adds to its context in the lanes that most runs keep to, unless that is too much for a tally.
-    tally: Tally<HOT_WORDS>,
+    /// What a run adds to each lane, as far as that is small.
+    counts: [u8; LANES],
     link: Link,
-    /// Since the last settlement. Zero also means that it is not on the list of those to settle.
+    /// Those that the totals do not have yet. Zero also means that it is not on the list for them.
     runs: Cell<u64>,
+    /// Those that only its instructions do not have yet, likewise.
+    unsettled_runs: Cell<u64>,
     path: PathId,
     charges: Range<u32>,
-    /// The charges from here on are not in the tally.
-    first_untallied: u32,
+    /// How many of the charges, at their end, are not in the counts.
+    large_charges: u16,
+    /// There are such charges, or the use of lines is tracked.
+    takes_more: bool,
+}
+
+impl Variant {
+    fn charges<'a>(&self, all: &'a [Charge]) -> &'a [Charge] {
+        &all[self.charges.start as usize..self.charges.end as usize]
+    }
+
+    fn large_charges<'a>(&self, all: &'a [Charge]) -> &'a [Charge] {
+        &all[..self.charges.end as usize][self.charges.end as usize - usize::from(self.large_charges)..]
+    }
 }
 
 impl Linked for Variant {
@@ -86,12 +106,21 @@ pub struct Ledger {
 struct Accounts {
     books: Books<WORDS>,
     /// By [`PathId`], with what each always counts once it has run.
-    paths: Vec<(Path, Option<Tally<FIXED_WORDS>>)>,
+    paths: Vec<(Path, Option<Box<[u8; LANES]>>)>,
     /// Follows the use of lines in caches of its own, which are like the simulator's.
     usage: Option<Box<Usage>>,
     charges: Vec<Charge>,
-    /// The variants that have run since the last settlement.
+    /// The variants that have [`Variant::runs`].
+    recent: Vec<PathId>,
+    /// Those that have [`Variant::unsettled_runs`].
     unsettled: Vec<PathId>,
+}
+
+/// Reads the records.
+struct Reader<'a> {
+    accounts: &'a mut Accounts,
+    /// What has yet to be added to the current context.
+    pending: [u16; LANES],
 }
 
 impl Ledger {
@@ -106,8 +135,8 @@ impl Ledger {
     ) -> Self {
         formulas.extend(usage.iter().flat_map(Usage::formulas));
         let books = Books::new(formulas, Self::FIRST_USAGE_LANE + usage::LANES);
-        let (paths, charges, unsettled) = Default::default();
-        let accounts = Accounts { books, paths, usage: usage.map(Box::new), charges, unsettled };
+        let (paths, charges, recent, unsettled) = Default::default();
+        let accounts = Accounts { books, paths, usage: usage.map(Box::new), charges, recent, unsettled };
         Self { variants: Vec::new(), accounts, decoder, simulator }
     }
 
@@ -120,24 +149,31 @@ impl Ledger {
         let (base, mut start) = (self.accounts.charges.len(), 0);
         for &(id, end) in &new.ends {
             let (path, fixed) = &mut self.accounts.paths[id.index()];
-            let fixed = fixed.get_or_insert_with(|| {
-                let mut tally = Tally::default();
-                fixed::count(self.decoder, path, |_, lane| tally.add(lane as usize, 1));
-                tally
+            let mut counts = **fixed.get_or_insert_with(|| {
+                let mut counts = Box::new([0; LANES]);
+                fixed::count(self.decoder, path, |_, lane| counts[lane as usize] += 1);
+                counts
             });
-            let mut tally = Tally::<HOT_WORDS>::default();
-            tally.0[..FIXED_WORDS].copy_from_slice(&fixed.0);
-            let mut tallied = start;
+            let most = (MOST_FOR_A_WORD * (1 + path.operand_count as u64)).min(u8::MAX.into());
+            let mut small = start;
             for index in start..end {
                 let (_, lane, count) = new.charges[index];
-                if tally.try_add(lane as usize, count) {
-                    new.charges.swap(tallied, index);
-                    tallied += 1;
+                if u64::from(counts[lane as usize]) + count <= most {
+                    counts[lane as usize] += count as u8;
+                    new.charges.swap(small, index);
+                    small += 1;
                 }
             }
-            let [first, first_untallied, last] = [start, tallied, end].map(|index| (base + index) as u32);
-            let (link, runs) = (self.accounts.books.link(path), Cell::new(0));
-            self.variants.push(Variant { tally, link, runs, path: id, charges: first..last, first_untallied });
+            self.variants.push(Variant {
+                counts,
+                link: self.accounts.books.link(path),
+                runs: Cell::new(0),
+                unsettled_runs: Cell::new(0),
+                path: id,
+                charges: (base + start) as u32..(base + end) as u32,
+                large_charges: (end - small) as u16,
+                takes_more: small < end || self.accounts.usage.is_some(),
+            });
             start = end;
         }
         self.accounts.charges.append(&mut new.charges);
@@ -147,62 +183,96 @@ impl Ledger {
     fn read_records<'a>(&mut self, words: &'a [u64]) -> &'a [u64] {
         with_host_features(
             #[inline(always)]
-            || read_records(words, &self.variants, &mut self.accounts),
+            || read_records(words, &self.variants, &mut Reader { accounts: &mut self.accounts, pending: [0; _] }),
         )
     }
 
     fn books(&mut self) -> &mut Books<WORDS> {
-        self.accounts.settle(&self.variants);
+        self.accounts.settle_totals(&self.variants);
         &mut self.accounts.books
     }
 }
 
-impl Visitor<Variant, WORDS> for Accounts {
+impl Visitor<Variant, WORDS> for Reader<'_> {
     #[inline(always)]
     fn books(&mut self) -> &mut Books<WORDS> {
-        &mut self.books
+        // SAFETY: any bits make a tally, and on this host its lanes lie in the same order.
+        let pending: Tally<{ LANES / 4 }> =
+            unsafe { std::mem::transmute(std::mem::replace(&mut self.pending, [0; _])) };
+        self.accounts.books.add_to_context(&pending.first::<WORDS>());
+        &mut self.accounts.books
     }
 
-    #[inline(never)]
     fn settle(&mut self, variants: &[Variant]) {
-        let Self { books, charges, unsettled, .. } = self;
-        for id in unsettled.drain(..) {
-            let variant = &variants[id.index()];
-            let runs = variant.runs.take();
-            books.settle_runs(variant.path, runs, &variant.tally.first::<FIXED_WORDS>());
-            for &(instruction, lane, count) in &charges[variant.charges.start as usize..variant.charges.end as usize] {
-                books.settle(instruction, lane as usize, runs * count);
-            }
-        }
-        books.balance();
+        self.accounts.settle(variants);
+    }
+
+    fn settle_totals(&mut self, variants: &[Variant]) {
+        self.accounts.settle_totals(variants);
     }
 
     #[inline(always)]
     fn visit(&mut self, variant: &Variant, record: Record) {
-        if self.usage.is_some() {
-            self.track_use(variant.path, record);
-        }
         if variant.runs.replace(variant.runs.get() + 1) == 0 {
-            self.note_unsettled(record.path());
+            self.accounts.note_recent(record.path());
         }
-        self.books.add_to_context(&variant.tally);
-        if variant.first_untallied < variant.charges.end {
-            for &(_, lane, count) in &self.charges[variant.first_untallied as usize..variant.charges.end as usize] {
-                self.books.add_to_context_lane(lane as usize, count);
-            }
+        if variant.takes_more {
+            self.accounts.count_more(variant, record);
         }
+        self.pending = std::array::from_fn(|lane| self.pending[lane] + u16::from(variant.counts[lane]));
     }
 }
 
 impl Accounts {
     #[cold]
     #[inline(never)]
-    fn note_unsettled(&mut self, variant: PathId) {
-        self.unsettled.push(variant);
+    fn note_recent(&mut self, variant: PathId) {
+        self.recent.push(variant);
     }
 
     #[cold]
     #[inline(never)]
+    fn count_more(&mut self, variant: &Variant, record: Record) {
+        for &(_, lane, count) in variant.large_charges(&self.charges) {
+            self.books.add_to_context_lane(lane as usize, count);
+        }
+        if self.usage.is_some() {
+            self.track_use(variant.path, record);
+        }
+    }
+
+    #[inline(never)]
+    fn settle_totals(&mut self, variants: &[Variant]) {
+        let mut totals = [0; Tally::<WORDS>::LANES];
+        for id in self.recent.drain(..) {
+            let variant = &variants[id.index()];
+            let runs = variant.runs.take();
+            totals.iter_mut().zip(&variant.counts).for_each(|(total, &count)| *total += runs * u64::from(count));
+            variant
+                .large_charges(&self.charges)
+                .iter()
+                .for_each(|&(_, lane, count)| totals[lane as usize] += runs * count);
+            if variant.unsettled_runs.replace(variant.unsettled_runs.get() + runs) == 0 {
+                self.unsettled.push(id);
+            }
+        }
+        totals.into_iter().enumerate().for_each(|(lane, count)| self.books.add_to_total(lane, count));
+        self.books.balance();
+    }
+
+    #[inline(never)]
+    fn settle(&mut self, variants: &[Variant]) {
+        self.settle_totals(variants);
+        for id in self.unsettled.drain(..) {
+            let variant = &variants[id.index()];
+            let runs = variant.unsettled_runs.take();
+            self.books.settle_runs_alone(variant.path, runs);
+            for &(instruction, lane, count) in variant.charges(&self.charges) {
+                self.books.settle_alone(instruction, lane as usize, runs * count);
+            }
+        }
+    }
+
     fn track_use(&mut self, path: PathId, record: Record) {
         let (path, offset) = (&self.paths[path.index()].0, Memory::offset_for(self.books.process()));
         let locate = |address| (!is_uncached(address)).then_some(address + offset);
@@ -249,7 +319,8 @@ impl Model for Ledger {
     }
 
     fn standing(&mut self, thread: ThreadId) -> Standing {
-        self.books().standing(thread)
+        self.accounts.settle(&self.variants);
+        self.accounts.books.standing(thread)
     }
 
     fn call_sites(&self, thread: ThreadId, unread: &[(PathId, u64)]) -> Vec<InstructionId> {

@@ -19,14 +19,14 @@ use crate::decode::MipsDecoder;
 const PLAIN_OPERANDS: usize = 32;
 
 /// The times that a record takes up: one for each operand, or for each line of its code.
-const TICK: u64 = 256;
+pub const TICK: u64 = 256;
 
 /// All that a look-up needs to know of a path, worked out once. A usual run reads only the first line of the host's cache.
 #[repr(C, align(64))]
 pub struct Prepared {
     pub key: PathKey,
-    page: Page,
-    branch: Branch,
+    pub page: Page,
+    pub branch: Branch,
     operand_count: u8,
     /// It fetches something, and its operands are a few loads and stores.
     is_plain: bool,
@@ -40,12 +40,10 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    /// The address of each operand of a plain path, with whether it is a store.
+    /// Whether each operand of a plain path is a store.
     #[inline(always)]
-    fn accesses(&self, operands: &[u64]) -> impl Iterator<Item = (u64, bool)> {
-        // SAFETY: a plain path has no more operands.
-        let stores = unsafe { self.stores.get_unchecked(..operands.len()) };
-        operands.iter().copied().zip(stores.iter().copied())
+    fn stores(&self) -> &[bool] {
+        &self.stores[..self.operand_count.into()]
     }
 }
 
@@ -55,10 +53,10 @@ pub struct Lookup {
     /// Those of the single stream's last record.
     pub incidents: Incidents,
     /// That of the single stream's process; see [`Memory::offset_for`].
-    offset: u64,
+    pub offset: u64,
     decoder: MipsDecoder,
     fill_queue: u32,
-    time: u64,
+    pub time: u64,
 }
 
 impl Lookup {
@@ -104,7 +102,7 @@ impl Lookup {
     }
 
     #[inline(always)]
-    fn tick(&mut self) -> u64 {
+    pub fn tick(&mut self) -> u64 {
         self.time += TICK;
         self.time
     }
@@ -120,15 +118,11 @@ impl Lookup {
     pub fn look_up(&mut self, path: &Prepared, record: Record, state: State) {
         let time = self.tick();
         self.incidents.clear();
-        if !self.memory.translate_code_quickly(&path.page, self.offset, time) {
-            self.translate_code(path);
-        }
+        self.translate_code(path, time);
         if !self.memory.fetch_leased(record.path(), time) || !path.is_plain {
             return self.look_up_slowly(path, record, state);
         }
-        // SAFETY: the count is the path's.
-        let operands = unsafe { record.operands(path.operand_count.into()) };
-        for (nth, (address, is_store)) in path.accesses(operands).enumerate() {
+        for (nth, (address, &is_store)) in record.words().iter().zip(path.stores()).enumerate() {
             let (address, time) = (address + self.offset, time + nth as u64);
             if !self.memory.translate_data_quickly(address, time) {
                 self.access(address, is_store, time, state);
@@ -138,20 +132,18 @@ impl Lookup {
         }
     }
 
-    #[cold]
-    #[inline(never)]
-    fn translate_code(&mut self, path: &Prepared) {
+    #[inline(always)]
+    pub fn translate_code(&mut self, path: &Prepared, time: u64) {
         // A cancelled slot is not fetched.
-        if !path.timed.ops.is_empty() {
-            let found = self.memory.translate_code(path.page.address() + self.offset, self.time);
+        if !self.memory.translate_code_quickly(&path.page, self.offset, time) && !path.timed.ops.is_empty() {
+            let found = self.memory.translate_code(path.page.address() + self.offset, time);
             self.incidents.note(Incident::of_fetch(0, found));
         }
     }
 
     /// The low bits of the time say which operand this is.
-    #[cold]
     #[inline(never)]
-    fn access(&mut self, address: u64, is_store: bool, time: u64, state: State) {
+    pub extern "sysv64" fn access(&mut self, address: u64, is_store: bool, time: u64, state: State) {
         let found = self.memory.translate_data(address, time);
         self.incidents.note(Incident::of_operand((time % TICK) as u8, found, 0));
         if !self.memory.use_line_quickly(address, is_store, time) {
@@ -159,9 +151,8 @@ impl Lookup {
         }
     }
 
-    #[cold]
     #[inline(never)]
-    fn use_line(&mut self, address: u64, is_store: bool, time: u64, state: State) {
+    pub extern "sysv64" fn use_line(&mut self, address: u64, is_store: bool, time: u64, state: State) {
         match self.memory.use_recent_line(address, is_store, self.in_flight(state), time) {
             Some((found, age)) => self.incidents.note(Incident::of_operand((time % TICK) as u8, found, age)),
             None => self.miss(address, is_store, time, state),
@@ -183,22 +174,32 @@ impl Lookup {
         let (id, offset) = (record.path(), self.offset);
         let is_fetched = self.memory.fetch_leased(id, self.time)
             || !path.timed.ops.is_empty() && self.fetch_quickly((id, path), offset, true);
-        let look_up_operands = |lookup: &mut Self, operands: std::ops::Range<u8>| {
-            for nth in operands {
-                let op = &path.timed.ops[usize::from(path.path.block.operands[usize::from(nth)].step)];
-                let found = lookup.find(op, (record.words(), nth), offset, lookup.in_flight(state));
-                found.into_iter().for_each(|it| lookup.incidents.note(Incident::of_operand(nth, it.found, it.detail)));
-            }
-        };
         if is_fetched {
-            return look_up_operands(self, 0..path.operand_count);
+            return (0..path.operand_count).for_each(|nth| self.look_up_operand_next(path, record, nth, state));
         }
         // One instruction at a time, since fetches and accesses meet behind the first-level caches.
         let mut fetched_to = 0;
         for (step, op) in path.path.steps().iter().zip(&path.timed.ops) {
             let found = self.fetch(step, offset, &mut fetched_to);
             self.incidents.note(Incident::of_fetch(op.step, found));
-            look_up_operands(self, op.operands());
+            op.operands().for_each(|nth| self.look_up_operand_next(path, record, nth, state));
+        }
+    }
+
+    fn look_up_operand_next(&mut self, path: &Prepared, record: Record, nth: u8, state: State) {
+        let time = self.tick();
+        self.look_up_operand(path, record, time + u64::from(nth), state);
+    }
+
+    /// For one of any kind. The low bits of the time say which.
+    #[inline(always)]
+    pub fn look_up_operand(&mut self, path: &Prepared, record: Record, time: u64, state: State) {
+        let nth = (time % TICK) as u8;
+        let op = &path.timed.ops[usize::from(path.path.block.operands[usize::from(nth)].step)];
+        if let Some(Finding { found, detail, .. }) =
+            self.find(op, (record.words(), nth), self.offset, self.in_flight(state), time)
+        {
+            self.incidents.note(Incident::of_operand(nth, found, detail));
         }
     }
 
@@ -251,7 +252,7 @@ impl Lookup {
         path.is_plain
             && self.memory.translate_code_quickly(&path.page, offset, time)
             && (may_lease && self.memory.fetch_leased(id, time) || self.fetch_quickly((id, path), offset, may_lease))
-            && path.accesses(&words[1..][..path.operand_count.into()]).zip(time..).all(|((address, is_store), time)| {
+            && words[1..].iter().zip(path.stores()).zip(time..).all(|((address, &is_store), time)| {
                 self.memory.translate_data_quickly(address + offset, time)
                     && self.memory.use_line_quickly(address + offset, is_store, time)
             })
@@ -259,8 +260,15 @@ impl Lookup {
 
     /// What the `nth` of a record's words, which belongs to `op`, comes to. A divisor counts with its dividend.
     #[inline(always)]
-    pub fn find(&mut self, op: &Timed, (words, nth): (&[u64], u8), offset: u64, in_flight: u32) -> Option<Finding> {
-        let (word, time, is_store) = (words[usize::from(nth)], self.tick(), op.access == OperandKind::Store);
+    pub fn find(
+        &mut self,
+        op: &Timed,
+        (words, nth): (&[u64], u8),
+        offset: u64,
+        in_flight: u32,
+        time: u64,
+    ) -> Option<Finding> {
+        let (word, is_store) = (words[usize::from(nth)], op.access == OperandKind::Store);
         let (address, memory) = (word + offset, &mut self.memory);
         let (found, detail) = match op.access {
             OperandKind::Value if nth != op.first_operand => return None,

@@ -12,11 +12,12 @@ use super::pipeline::Pace;
 
 /// At this many, everything is forgotten, which bounds the memory and changes no count.
 const MOST_SITUATIONS: usize = 1 << 17;
-const SHORTCUTS: usize = 1 << 16;
+pub const SHORTCUTS: usize = 1 << 16;
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A state of the pipeline: its number, a bit that is left for [`Situation`], and four bits for the lines in flight.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct State(u32);
 
 impl State {
@@ -65,7 +66,7 @@ impl Fingerprint {
 
 /// A path's share of a [`Situation`]: its id plus one, above a hash that spreads the paths over the shortcuts.
 #[derive(Clone, Copy)]
-pub struct PathKey(u64);
+pub struct PathKey(pub u64);
 
 impl PathKey {
     pub fn new(path: PathId) -> Self {
@@ -80,9 +81,11 @@ impl PathKey {
 pub struct Situation(u64);
 
 impl Situation {
+    pub const MISPREDICTED: u64 = 1 << (State::NUMBER_SHIFT - 1);
+
     #[inline(always)]
     pub fn new(path: PathKey, before: State, mispredicted: bool, incidents: Fingerprint) -> Self {
-        Self(path.0 ^ incidents.0 ^ u64::from(mispredicted) << (State::NUMBER_SHIFT - 1) ^ u64::from(before.0))
+        Self(path.0 ^ incidents.0 ^ (u64::from(mispredicted) * Self::MISPREDICTED) ^ u64::from(before.0))
     }
 
     /// Each record has to wait for this, so it takes no more than a mask.
@@ -94,17 +97,18 @@ impl Situation {
 
 /// A variant, and the state after it.
 #[derive(Clone, Copy, Default)]
+#[repr(C)]
 pub struct Outcome {
     pub variant: u32,
     pub state: State,
 }
 
 /// The last situation to have been looked for in a place, and its outcome. As plain numbers, a table of zeros is free.
-type Shortcut = (u64, u32, u32);
+pub type Shortcut = (u64, u32, u32);
 
 pub struct Memo {
     outcomes: FxHashMap<Situation, Outcome>,
-    shortcuts: Box<[Shortcut; SHORTCUTS]>,
+    pub shortcuts: Box<[Shortcut; SHORTCUTS]>,
     states: FxHashMap<Box<[u64]>, State>,
     summaries: Vec<Box<[u64]>>,
 }

@@ -268,7 +268,7 @@ impl Thread {
 
     /// Whether every result is there in time for any instruction to issue in a cycle.
     pub fn has_all_by(&self, cycle: u64) -> bool {
-        self.ready.iter().fold(true, |all, &ready| all & (ready < cycle))
+        (self.ready.iter().fold(0, |late, &ready| late | (cycle - 1).wrapping_sub(ready)) as i64) >= 0
     }
 
     #[inline(always)]

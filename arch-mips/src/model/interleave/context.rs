@@ -150,6 +150,13 @@ impl Context {
         &shared.paths[Header(self.words[self.record]).path().index()]
     }
 
+    /// That of the record after, if there is one.
+    #[inline(always)]
+    pub fn next_path<'a>(&self, shared: &Shared<'a>) -> Option<&'a Prepared> {
+        let next = self.words.get(self.record + Header(self.words[self.record]).words())?;
+        shared.paths.get(Header(*next).path().index())
+    }
+
     #[inline(always)]
     fn charge(charges: &mut Vec<Charge>, fingerprint: &mut Fingerprint, charge: Charge) {
         *fingerprint = fingerprint.with_charge(charge);
@@ -253,7 +260,8 @@ impl Context {
             let (words, mut in_flight) = (&self.words[self.record + 1..], units.lines_in_flight(units.now).into());
             count = 0;
             for nth in op.operands() {
-                let Some(finding) = shared.lookup.find(op, (words, nth), self.offset, in_flight) else { break };
+                let time = shared.lookup.tick();
+                let Some(finding) = shared.lookup.find(op, (words, nth), self.offset, in_flight, time) else { break };
                 in_flight = shared.lookup.with_more_lines(in_flight, finding.found.contains(Found::MISS).into());
                 count_misses(shared.timing, Some(finding.kind), finding.found, &mut charge);
                 (findings[count], count) = (finding, count + 1);

@@ -10,7 +10,7 @@
 use pwb_counters::reader::with_host_features;
 
 use super::context::Context;
-use super::{Lineup, Shared};
+use super::{Lineup, MOST_CONTEXTS, Shared};
 use crate::model::lookup::Prepared;
 use crate::model::memo::{Fingerprint, Outcome, Situation, State};
 use crate::model::pipeline::{Pace, Resolution, Thread};
@@ -46,6 +46,8 @@ struct Member<'a, 'c> {
     context: &'c mut Context,
     index: usize,
     path: &'a Prepared,
+    /// That of the record after, if it has one.
+    next: Option<&'a Prepared>,
     /// When the last instruction of its last record issued, or one period before its next if it has finished none.
     since: u64,
     /// Once it has finished a record.
@@ -75,17 +77,26 @@ pub fn rotate<'a>(
         }
         ends[index] = (next + (lineup.ops[index].len() as u64 - 1) * period) << 4 | index as u64;
     }
-    let mut members = [const { None }; 16];
+    // By index: how much later the record after ends. Knowing that in advance lets the host find the next end meanwhile.
+    let (mut members, mut laps) = ([const { None }; MOST_CONTEXTS], [0; 16]);
+    let lap_of = |path: Option<&Prepared>| path.map_or(0, |path| path.timed.ops.len() as u64 * (period << 4));
     for (index, context) in contexts.iter_mut().enumerate().filter(|(index, _)| busy >> index & 1 != 0) {
         let (path, since) = (context.path(shared), (ends[index] >> 4) - lineup.ops[index].len() as u64 * period);
-        members[index] = Some(Member { context, index, path, since, pace: None, lap: None });
+        let next = context.next_path(shared);
+        laps[index] = lap_of(next);
+        members[index] = Some(Member { context, index, path, next, since, pace: None, lap: None });
     }
     let (last, now) = with_host_features(
         #[inline(always)]
         || loop {
             let least = |ends: &[u64]| ends.iter().copied().fold(u64::MAX, u64::min);
-            let first = if busy < 1 << 4 { least(&ends[..4]) } else { least(&ends[..super::MOST_CONTEXTS]) };
+            let first = if busy < 1 << 4 {
+                least(&[ends[0].min(ends[1]), ends[2].min(ends[3])])
+            } else {
+                least(&ends[..MOST_CONTEXTS])
+            };
             let (index, now) = (first as usize % 16, first >> 4);
+            ends[index] += laps[index];
             let member = members[index].as_mut().expect("only members have an end");
             let pace = match member.pace {
                 Some(pace) => member.finish_lap(pace, shared),
@@ -95,7 +106,7 @@ pub fn rotate<'a>(
             if pace == State::INTERLEAVED || !member.start_lap(period, shared) {
                 break (index, now);
             }
-            ends[index] += member.path.timed.ops.len() as u64 * period << 4;
+            laps[index] = lap_of(member.next);
         },
     );
     units.now = now;
@@ -117,10 +128,8 @@ impl<'a> Member<'a, '_> {
     /// Starts the next record if nothing in it can have to wait, and says whether it has.
     #[inline(always)]
     fn start_lap(&mut self, period: u64, shared: &mut Shared<'a>) -> bool {
-        if self.context.is_empty() {
-            return false;
-        }
-        self.path = self.context.path(shared);
+        let Some(path) = self.next else { return false };
+        (self.path, self.next) = (path, self.context.next_path(shared));
         self.path.timed.least_period <= period && self.context.hits_quickly(shared, self.path)
     }
 

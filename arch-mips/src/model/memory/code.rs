@@ -12,15 +12,15 @@ use super::store::{Bookmark, Store};
 pub struct Lines([Bookmark; 2]);
 
 #[derive(Clone, Copy, Default)]
-struct Lease {
-    holds: bool,
-    last_run: u64,
+pub struct Lease {
+    pub holds: bool,
+    pub last_run: u64,
 }
 
 pub struct CodeCache {
     pub store: Store,
     /// By path. All are for one process.
-    leases: Vec<Lease>,
+    pub leases: Vec<Lease>,
     /// By way: the paths that have taken a lease on its line, even if that has ended since.
     tenants: Vec<Vec<PathId>>,
     /// The ways that have been let since the process changed, each with `is_let` set.
@@ -61,9 +61,9 @@ impl CodeCache {
     pub fn read_quickly(&mut self, Lines([first, last]): &Lines, offset: u64, time: u64) -> bool {
         let store = &mut self.store;
         let (start, end) = (first.line(store, offset), last.line(store, offset));
-        first.read_quickly(store, offset, time).is_some()
+        first.read_quickly(store, offset, time)
             && (start + 1..end).all(|line| store.use_quickly(store.address_of(line), false, time + line - start))
-            && last.read_quickly(store, offset, time + end - start).is_some()
+            && last.read_quickly(store, offset, time + end - start)
     }
 
     /// Gives a path a lease on its lines, which must all be there.

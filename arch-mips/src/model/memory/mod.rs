@@ -9,14 +9,13 @@ use pwb_counters::settings::{SettingError, Settings};
 use pwb_emu::PAGE_SIZE;
 
 use self::code::CodeCache;
-pub use self::code::Lines;
+pub use self::code::{Lease, Lines};
 use self::store::{Bookmark, Store};
+pub use self::store::{FOLD, HASH_BITS, Slot};
 use crate::segments::{is_uncached, is_unmapped};
 
 /// The longest that a queue of the memory system can be.
 pub const LONGEST_QUEUE: usize = 9;
-
-const NO_PAGE: u64 = u64::MAX;
 
 bitflags::bitflags! {
     /// What made an access more than a plain hit.
@@ -51,7 +50,7 @@ impl Found {
 }
 
 /// The page that a path's code starts in.
-pub struct Page(Bookmark);
+pub struct Page(pub Bookmark);
 
 impl Page {
     /// An address in it, without the offset of a process.
@@ -67,8 +66,6 @@ pub struct Memory {
     dcache: Store<true>,
     l2: Option<Cache>,
     micro_fetch: Store,
-    /// The address of the page that was last fetched from, and its way in that.
-    last_page: (u64, u32),
     /// The TLB that data goes to first: its micro-TLB, or the main one on a core that has none.
     data_tlb: Store,
     /// Unless that is `data_tlb`.
@@ -95,7 +92,6 @@ impl Memory {
             dcache: Store::new(Geometry::required(settings, "dcache")?),
             l2: Geometry::from_settings(settings, "l2")?.map(Cache::new),
             micro_fetch: tlb("itlb.entries", PAGE_SIZE),
-            last_page: (NO_PAGE, 0),
             data_tlb,
             main_tlb,
             random: 1,
@@ -117,25 +113,29 @@ impl Memory {
 
     /// For the next path, whose bytes go from `first` to `last`. The results are for this memory alone.
     pub fn add_path(&mut self, first: u64, last: u64) -> (Page, Lines) {
-        (Page(Bookmark::new(&self.micro_fetch, first & !(PAGE_SIZE - 1))), self.icache.add_path(first, last))
+        (Page(Bookmark::new(&self.micro_fetch, first)), self.icache.add_path(first, last))
     }
 
-    /// Uses the page of a path, if a quick look finds it. One that is used twice in a row needs no new time.
+    /// For compiled code: the slots of the two first TLBs and of the data cache, and the leases.
+    pub fn addresses(&mut self) -> [usize; 4] {
+        let slots = [&mut self.micro_fetch.slots, &mut self.data_tlb.slots, &mut self.dcache.slots];
+        let [code_tlb, data_tlb, dcache] = slots.map(|slots| slots.as_mut_ptr() as usize);
+        [code_tlb, data_tlb, dcache, self.icache.leases.as_mut_ptr() as usize]
+    }
+
+    /// From the address of data to its page, and to its line.
+    pub fn data_shifts(&self) -> [usize; 2] {
+        [self.data_tlb.line_shift, self.dcache.line_shift].map(|shift| shift as usize)
+    }
+
+    /// Uses the page of a path, if a quick look finds it.
     #[inline(always)]
     pub fn translate_code_quickly(&mut self, page: &Page, offset: u64, time: u64) -> bool {
-        let (address, way) = &mut self.last_page;
-        if page.address() + offset == *address {
-            page.0.way.set(*way);
-            return true;
-        }
-        let Some(is_in_own_slot) = page.0.read_quickly(&mut self.micro_fetch, offset, time) else { return false };
-        (*address, *way) = (if is_in_own_slot { page.address() + offset } else { NO_PAGE }, page.0.way.get());
-        true
+        page.0.read_quickly(&mut self.micro_fetch, offset, time)
     }
 
     #[inline(always)]
     pub fn translate_code(&mut self, address: u64, time: u64) -> Found {
-        self.last_page.0 = NO_PAGE;
         match self.micro_fetch.read_or_put(self.micro_fetch.line_of(address), time) || is_unmapped(address) {
             true => Found::empty(),
             false => Found::MICRO_MISS | self.translate(address, time),

@@ -9,8 +9,10 @@ use std::ops::Range;
 
 use pwb_counters::cache::Geometry;
 
-const HASH_BITS: u32 = 12;
+pub const HASH_BITS: u32 = 12;
 const HASHES: usize = 1 << HASH_BITS;
+/// Adds the high bits of a line to the low ones, which keeps arrays apart that lie a power of two from each other.
+pub const FOLD: u32 = (1 << HASH_BITS) + 1;
 
 /// In the line of a slot: quick uses must not find it. Lines do not reach this bit, nor the next.
 const HIDDEN: u64 = 1 << 62;
@@ -21,11 +23,11 @@ const NO_WAY: u32 = u32::MAX;
 #[repr(C, align(32))]
 pub struct Slot {
     /// The number of its line or page.
-    line: u64,
+    pub line: u64,
     /// When that was last read, and when written. Zero is never.
-    used: [u64; 2],
+    pub used: [u64; 2],
     /// The way that has its line, or last had.
-    way: u32,
+    pub way: u32,
     /// For the store's owner to number the lines that it hides.
     pub serial: u32,
 }
@@ -61,10 +63,9 @@ impl Slot {
     }
 }
 
-/// Folding the high bits in keeps arrays apart that lie a power of two from each other.
 #[inline(always)]
 fn hash(line: u64) -> usize {
-    (line as u32).wrapping_add(line as u32 >> HASH_BITS) as usize % HASHES
+    ((line as u32).wrapping_mul(FOLD) >> HASH_BITS) as usize % HASHES
 }
 
 #[derive(Clone, Copy)]
@@ -75,13 +76,13 @@ struct Way {
 
 /// Only one that `IS_WRITTEN` may be written to.
 pub struct Store<const IS_WRITTEN: bool = false> {
-    line_shift: u32,
+    pub line_shift: u32,
     set_mask: u64,
     ways_per_set: usize,
     /// Set by set.
     ways: Box<[Way]>,
     /// One for each hash, and then a spare one for each way.
-    slots: Box<[Slot]>,
+    pub slots: Box<[Slot]>,
     /// How many lines are in spare slots.
     displaced: usize,
 }
@@ -282,7 +283,7 @@ impl<const IS_WRITTEN: bool> Store<IS_WRITTEN> {
 /// A line that is read often, with the way where it was last found.
 pub struct Bookmark {
     pub address: u32,
-    hash: u16,
+    pub hash: u16,
     pub way: Cell<u32>,
 }
 
@@ -297,18 +298,17 @@ impl Bookmark {
         store.line_of(u64::from(self.address) + offset)
     }
 
-    /// As [`Store::use_quickly`], but it also finds a line whose slot another has taken since the last time. If it
-    /// finds the line, it says whether that has its own slot.
+    /// As [`Store::use_quickly`], but it also finds a line whose slot another has taken since the last time.
     #[inline(always)]
-    pub fn read_quickly(&self, store: &mut Store, offset: u64, time: u64) -> Option<bool> {
+    pub fn read_quickly(&self, store: &mut Store, offset: u64, time: u64) -> bool {
         let line = self.line(store, offset);
         let slot = store.hashed(self.hash.into());
         let (is_hit, way) = (slot.use_if_holding(line, false, time), slot.way);
         if !is_hit && self.read_displaced(store, line, time) {
-            return Some(false);
+            return true;
         }
         self.way.set(way);
-        is_hit.then_some(true)
+        is_hit
     }
 
     #[cold]

@@ -3,6 +3,9 @@
 //! While one thread context runs, that is nearly always remembered from before. While several do, `interleave` takes over
 //! the same pipeline, caches and predictors.
 
+mod compiler;
+mod routines;
+
 use std::sync::mpsc::Sender;
 
 use pwb_counters::pipeline::{Span, Window};
@@ -11,21 +14,25 @@ use pwb_counters::settings::{SettingError, Settings};
 use pwb_counters::trace::{Chunk, Notice, Path, Policy};
 use pwb_counters::{Interleaver, PathId, Simulator, ThreadId};
 
-use super::interleave::{Contexts, Shared};
-use super::ledger::NewVariants;
-use super::lookup::{Lookup, Prepared};
-use super::memo::{Outcome, Situation, State};
-use super::memory::Memory;
-use super::pipeline::Pipeline;
-use super::recorder::Recorder;
-use super::timing::Timing;
-use super::variants::Variants;
+use self::compiler::Compiler;
+use self::routines::Addresses;
 use crate::decode::MipsDecoder;
+use crate::model::interleave::{Contexts, Shared};
+use crate::model::ledger::NewVariants;
+use crate::model::lookup::{Lookup, Prepared};
+use crate::model::memo::{Outcome, Situation, State};
+use crate::model::memory::Memory;
+use crate::model::pipeline::Pipeline;
+use crate::model::recorder::Recorder;
+use crate::model::timing::Timing;
+use crate::model::variants::Variants;
 
 pub struct MipsSimulator {
     /// By [`PathId`].
     prepared: Vec<Prepared>,
     core: Core,
+    /// Unless the host forbids it.
+    compiler: Option<Compiler>,
     contexts: Contexts,
     /// The context that the single stream of records belongs to.
     running: usize,
@@ -34,18 +41,19 @@ pub struct MipsSimulator {
     /// Paths that came with a context's records, which the ledger has not been told of.
     unreported_paths: Vec<Path>,
     ledger: Sender<NewVariants>,
-    /// Each loop is compiled twice, so that it pays for this only until the window has passed.
+    /// The loops pay for this only until the window has passed.
     recorder: Option<Box<Recorder>>,
 }
 
 /// What the loop changes.
-struct Core {
+pub struct Core {
     lookup: Lookup,
     variants: Variants,
     /// Unless the contexts are interleaved.
     state: State,
     timing: Timing,
     summary: Vec<u64>,
+    addresses: Addresses,
 }
 
 impl MipsSimulator {
@@ -63,10 +71,21 @@ impl MipsSimulator {
             state: State::default(),
             timing,
             summary: Vec::new(),
+            addresses: Addresses::default(),
         };
         core.state = core.state_of(pipeline);
         let (contexts, offsets, unreported_paths) = (Contexts::new(contexts, policy), Vec::new(), Vec::new());
-        Ok(Self { prepared: Vec::new(), core, contexts, running: 0, offsets, unreported_paths, ledger, recorder: None })
+        Ok(Self {
+            prepared: Vec::new(),
+            core,
+            compiler: Compiler::new(),
+            contexts,
+            running: 0,
+            offsets,
+            unreported_paths,
+            ledger,
+            recorder: None,
+        })
     }
 
     fn prepare(&mut self, paths: &[Path]) {
@@ -85,19 +104,9 @@ impl MipsSimulator {
             core.lookup.predictor.has_return_stack = true;
             core.state = core.state_of(pipeline);
         }
-        match self.recorder.as_deref_mut().filter(|recorder| !recorder.is_done()) {
-            None => core.rewrite(words, &self.prepared, |_, _, _, _| {}),
-            Some(recorder) => core.rewrite(
-                words,
-                &self.prepared,
-                #[inline(always)]
-                |core, path, circumstances, outcome| {
-                    let cycles = core.variants.cycles(outcome);
-                    if !recorder.skips(cycles) {
-                        core.replay(path, circumstances, cycles, recorder);
-                    }
-                },
-            ),
+        match (self.recorder.as_deref_mut().filter(|recorder| !recorder.is_done()), &mut self.compiler) {
+            (None, Some(compiler)) => core.rewrite_compiled(words, &self.prepared, compiler),
+            (recorder, _) => core.rewrite(words, &self.prepared, recorder),
         }
     }
 
@@ -112,33 +121,23 @@ impl MipsSimulator {
 type Circumstances = (State, bool);
 
 impl Core {
-    /// `follow` hears of each record.
-    #[inline(always)]
     fn rewrite<'a>(
         &mut self,
         words: &'a mut [u64],
         paths: &[Prepared],
-        mut follow: impl FnMut(&Self, &Prepared, Circumstances, Outcome),
+        mut recorder: Option<&mut Recorder>,
     ) -> &'a mut [u64] {
-        with_host_features(
-            #[inline(always)]
-            || {
-                let mut state = self.state;
-                let rest = rewrite_records(
-                    words,
-                    paths,
-                    #[inline(always)]
-                    |path, record| {
-                        let (circumstances, outcome) = self.outcome(path, record, state);
-                        follow(self, path, circumstances, outcome);
-                        state = outcome.state;
-                        PathId(outcome.variant)
-                    },
-                );
-                self.state = state;
-                rest
-            },
-        )
+        rewrite_records(words, paths, |path, record| {
+            let (circumstances, outcome) = self.outcome(path, record, self.state);
+            let cycles = self.variants.cycles(outcome);
+            if let Some(recorder) = &mut recorder
+                && !recorder.skips(cycles)
+            {
+                self.replay(path, circumstances, cycles, recorder);
+            }
+            self.state = outcome.state;
+            PathId(outcome.variant)
+        })
     }
 
     #[inline(always)]
