@@ -91,7 +91,7 @@ pub enum Touch {
     },
 }
 
-/// The tags of a cache that may be large, and is asked only after a miss in a [`Front`](crate::front::Front).
+/// The tags of a cache that may be large, and is asked only after a miss in a first-level one.
 pub struct Cache {
     line_shift: u32,
     set_mask: u64,

@@ -5,7 +5,6 @@ pub mod cache;
 pub mod call_stack;
 mod call_tree;
 pub mod event;
-pub mod front;
 mod id;
 mod isa;
 pub mod machine_code;
