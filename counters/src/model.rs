@@ -12,7 +12,7 @@ use crate::{Event, InstructionId, PathId, ThreadId};
 pub const MODEL_VERSION: u32 = 1;
 
 /// The first part of a model that is too slow for one host thread to keep up with the engine. It takes the second
-/// thread, and the [`Model`] that it belongs to then reads each chunk on the engine's.
+/// thread, and the [`Model`] that it belongs to then reads each chunk on either.
 pub trait Simulator: Send {
     /// Works on the next stretch of the trace, and may change its records.
     fn simulate(&mut self, chunk: &mut Chunk);

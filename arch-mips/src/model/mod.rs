@@ -6,8 +6,8 @@
 //! 2. The pipeline turns that into cycles. Its answer, a *variant* of the path, is nearly always remembered (`memo`).
 //! 3. The variant's counts go to the calling context and the instructions (`ledger`).
 //!
-//! The first two are the `simulator`, which writes the variant's number over the path's in each header. It and the
-//! ledger take about as long as each other, and run on different host threads.
+//! The first two are the `simulator`, which writes the variant's number over the path's in each header. So the ledger
+//! can read each stretch of the trace later, and on another host thread.
 
 mod fixed;
 mod incidents;
