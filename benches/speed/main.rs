@@ -1,5 +1,6 @@
 //! Times pwb beside Valgrind and prints the ratios. docs/performance.md describes the method.
 
+mod commands;
 mod host;
 mod programs;
 mod tables;
@@ -29,6 +30,10 @@ struct Options {
     /// The Valgrind tools and pwb cores to time, separated by commas [default: all]
     #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(TOOLS.map(|tool| tool.name)))]
     tools: Vec<String>,
+    /// Time each of pwb's commands on a small and a large input instead, or only the cases with this in their name
+    #[arg(long, value_name = "CASE", num_args = 0..=1, default_missing_value = "")]
+    #[arg(conflicts_with_all = ["programs", "tools", "scale"])]
+    commands: Option<String>,
     /// Leave Valgrind out
     #[arg(long)]
     quick: bool,
@@ -79,6 +84,10 @@ fn benchmark(options: &Options) -> Result<()> {
 
     if options.one_core {
         host::hold_to_one_core()?;
+    }
+    if let Some(filter) = &options.commands {
+        let tables = commands::benchmark(filter, options)?;
+        return Ok(writeln!(io::stdout(), "{}\n\n{tables}", conditions(options, &[])?)?);
     }
     let conditions = conditions(options, &tools)?;
     let progress = ProgressBar::new((programs.len() * tools.len() * options.repeat.get()) as u64)

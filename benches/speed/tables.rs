@@ -108,17 +108,17 @@ fn table(title: &str, columns: impl IntoIterator<Item = Column>, rows: &[Row]) -
         cells.iter().any(Option::is_some).then(|| once(column.title()).chain(texts).collect())
     };
     let columns: Vec<Vec<String>> = once(labels).chain(columns.into_iter().filter_map(cells)).collect();
-    (columns.len() > 1).then(|| format!("### {title}\n\n{}", markdown(&columns)))
+    (columns.len() > 1).then(|| format!("### {title}\n\n{}", markdown(&columns, 1)))
 }
 
-/// Each column starts with its title. The first is set to the left and the others to the right.
-fn markdown(columns: &[Vec<String>]) -> String {
+/// Each column starts with its title. The first `labels` are set to the left and the others to the right.
+pub fn markdown(columns: &[Vec<String>], labels: usize) -> String {
     let mut lines = vec![String::from("|"); columns[0].len() + 1];
     for (index, cells) in columns.iter().enumerate() {
         let width = cells.iter().map(String::len).max().unwrap_or(0);
-        let pad = |cell| if index == 0 { format!("{cell:<width$}") } else { format!("{cell:>width$}") };
+        let pad = |cell| if index < labels { format!("{cell:<width$}") } else { format!("{cell:>width$}") };
         let mut cells: Vec<_> = cells.iter().map(pad).collect();
-        cells.insert(1, format!("{:->width$}", if index == 0 { "" } else { ":" }));
+        cells.insert(1, format!("{:->width$}", if index < labels { "" } else { ":" }));
         for (line, cell) in lines.iter_mut().zip(cells) {
             *line += &format!(" {cell} |");
         }
