@@ -7,8 +7,8 @@ use std::io::{BufWriter, Write};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::{Map, json};
 
 macro_rules! page_file {
     ($($part:literal),+) => {
@@ -47,6 +47,15 @@ const LICENCES: [(&str, &str); 2] = [
     ("@kurkle/color, within Chart.js", page_file!("vendor/kurkle-color-LICENSE.md")),
 ];
 
+/// An array whose items are made as they are written. In a `Value`, each number takes 72 bytes.
+pub struct Streamed<I>(pub I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Streamed<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
 /// The sections of data so far.
 #[derive(Default)]
 pub struct Document {
@@ -70,9 +79,14 @@ impl Document {
     }
 
     /// The whole file. `page` is the section that every view needs.
-    pub fn finish(mut self, mut page: Value) -> String {
-        page["version"] = env!("CARGO_PKG_VERSION").into();
-        self.add("page", &page);
+    pub fn finish(mut self, page: impl Serialize) -> String {
+        #[derive(Serialize)]
+        struct Versioned<T> {
+            #[serde(flatten)]
+            page: T,
+            version: &'static str,
+        }
+        self.add("page", &Versioned { page, version: env!("CARGO_PKG_VERSION") });
         // An import map lets the modules stay as they are written, with no bundler.
         let as_url = |source| format!("data:text/javascript;charset=utf-8;base64,{}", BASE64_STANDARD.encode(source));
         let imports: Map<_, _> = MODULES.iter().map(|&(name, source)| (name.into(), as_url(source).into())).collect();

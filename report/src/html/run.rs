@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use pwb_store::{Database, FunctionCost, RunId, Selection, Status};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::document::Document;
+use super::document::{Document, Streamed};
 use super::tree::{Side, Tree};
 use super::{Options, code, facts, metrics, omission, pipeline, time};
 use crate::annotation::{Annotator, Tools};
@@ -50,7 +51,7 @@ pub fn run(db: &Database, id: RunId, selection: &Selection, tools: &Tools, optio
     };
     let settings = db.surroundings(id)?.params;
     let program = db.program_object(id)?.map(|object| recording.code.objects[object.index()].path.as_str());
-    Ok(document.finish(json!({
+    let rest = json!({
         "kind": "run",
         "title": printable(&run.name),
         "subtitle": printable(&format!("{} on {}{}", command_line(run), run.arch, narrowing(selection))),
@@ -66,15 +67,21 @@ pub fn run(db: &Database, id: RunId, selection: &Selection, tools: &Tools, optio
         "isMips": run.isa.is_some_and(|isa| isa.is_mips()),
         "isWhole": selection.is_whole(),
         "objects": objects(&subject, &functions, program),
-        "functions": functions.iter().map(function).collect::<Value>(),
-    })))
+    });
+    Ok(document.finish(Page { rest, functions: Streamed(functions.iter().map(function)) }))
 }
 
-fn calls(subject: &Subject) -> Value {
-    let calls = subject.calls.iter();
-    calls
-        .map(|it| json!({ "caller": it.caller.0, "callee": it.callee.0, "count": it.count, "inclusive": it.inclusive }))
-        .collect()
+#[derive(Serialize)]
+struct Page<F> {
+    #[serde(flatten)]
+    rest: Value,
+    functions: F,
+}
+
+fn calls(subject: &Subject) -> impl Serialize {
+    Streamed(subject.calls.iter().map(
+        |it| json!({ "caller": it.caller.0, "callee": it.callee.0, "count": it.count, "inclusive": it.inclusive }),
+    ))
 }
 
 fn cautions(subject: &Subject) -> Vec<String> {
