@@ -19,7 +19,8 @@ pub struct Finished {
 
 pub fn measure(command: &mut Command) -> Result<Finished> {
     let (mut output, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(errors.try_clone()?);
+    // A guest of pwb's has no locale, and one doubles the work of some programs.
+    command.env("LC_ALL", "C").stdin(Stdio::null()).stdout(output.try_clone()?).stderr(errors.try_clone()?);
 
     let start = Instant::now();
     let (status, peak_bytes) = wait(command.spawn().with_context(|| cannot_start(command))?)?;

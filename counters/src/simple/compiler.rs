@@ -29,6 +29,7 @@ const LONGEST_CODE: usize = 32 << 10;
 /// Further paths, or their lines, lie too far off for a 32-bit offset.
 const MOST_PATHS: usize = 1 << 22;
 
+const HOST_LINE: usize = 64;
 const WORD: usize = size_of::<u64>();
 
 pub(super) struct Compiler {
@@ -133,8 +134,11 @@ impl Writer<'_> {
     /// Its records have so many words.
     fn write(&mut self, words: usize) {
         let link = &self.prepared.link;
-        let start = snippet!("prefetcht0 [rbx + {ahead}]", "cmp r10d, {hole}"; ahead = WORDS_AHEAD * WORD);
-        self.arena.hot.add(start, &[link.function().index()]).jump(Jump::IF_NOT_EQUAL, self.routines.change);
+        for offset in (0..words * WORD).step_by(HOST_LINE) {
+            self.arena.hot.add(snippet!("prefetcht0 [rbx + {hole}]"), &[WORDS_AHEAD * WORD + offset]);
+        }
+        let hot = self.arena.hot.add(snippet!("cmp r10d, {hole}"), &[link.function().index()]);
+        hot.jump(Jump::IF_NOT_EQUAL, self.routines.change);
         for id in self.state.paths[self.id.index()].1.clone() {
             match &self.state.hierarchy.accesses[id as usize] {
                 access if access.is_fetch() => self.fetch(id, access),

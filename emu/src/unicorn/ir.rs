@@ -26,7 +26,7 @@ pub enum Intrinsic {
     LookUp = 1,
     /// Machine code, which is in its other arguments.
     HostCode,
-    /// Has the host fetch memory well past its input, which is soon to be written.
+    /// Has the host fetch memory that is soon to be written: well past its first input, as many bytes as its second.
     WriteAhead,
 }
 

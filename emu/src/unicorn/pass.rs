@@ -180,7 +180,8 @@ impl Pass<'_> {
         if let Some([newest, arrival]) = self.arrival_offsets.filter(|_| !self.calls.is_empty()) {
             entry.store(entry.load(self.scratch[0], self.ir.env(), newest), self.ir.env(), arrival);
         }
-        entry.call_with(Intrinsic::WriteAhead as usize as _, &[self.cursor], Globals::Untouched);
+        let size = entry.constant(self.scratch[0], (header.words() * size_of::<u64>()) as u64);
+        entry.call_with(Intrinsic::WriteAhead as usize as _, &[self.cursor, size], Globals::Untouched);
         self.write_header(entry, header);
     }
 

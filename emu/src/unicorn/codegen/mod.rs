@@ -224,9 +224,13 @@ impl Writer<'_> {
     /// The model's core has last read the trace's memory, and taking it back store by store would halve the speed.
     fn write_ahead(&mut self) {
         const DISTANCE: isize = 3 << 10;
+        const HOST_LINE: usize = 64;
         const PREFETCHW: Reg = Reg(1);
         let base = self.registers.asm.in_register(Size::Quad, self.registers.peek(0), RAX);
-        self.registers.asm.encode(Size::Word, &[0x0f, 0x0d], PREFETCHW, at(base, DISTANCE));
+        let Number(size) = self.registers.peek(1) else { unreachable!("the size is a constant") };
+        for offset in (0..size as isize).step_by(HOST_LINE) {
+            self.registers.asm.encode(Size::Word, &[0x0f, 0x0d], PREFETCHW, at(base, DISTANCE + offset));
+        }
         self.registers.release_inputs();
     }
 
