@@ -9,7 +9,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::call_tree::{CONTEXT_LIMIT, CallKey, CallTree, Edge, EdgeId, NO_FUNCTION};
+use crate::call_tree::{CONTEXT_LIMIT, CallKey, CallTree, EdgeId, NO_FUNCTION};
 use crate::trace::{Path, Transfer};
 use crate::{ContextId, FunctionId, InstructionId, Role};
 
@@ -28,11 +28,11 @@ pub struct Link {
     pub site: InstructionId,
     /// How control leaves it.
     pub transfer: Transfer,
-    function: FunctionId,
+    pub(crate) function: FunctionId,
     stays_in: FunctionId,
     size: u16,
-    is_entry: bool,
-    role: Role,
+    pub(crate) is_entry: bool,
+    pub(crate) role: Role,
 }
 
 impl Link {
@@ -80,17 +80,6 @@ impl Link {
         to.is_entry && self.transfer != Transfer::Return
     }
 
-    /// Whether the path starts at its function's entry.
-    #[inline]
-    pub fn is_entry(&self) -> bool {
-        self.is_entry
-    }
-
-    /// What its function is for.
-    pub fn role(&self) -> Role {
-        self.role
-    }
-
     /// The function that the path belongs to.
     #[inline]
     pub fn function(&self) -> FunctionId {
@@ -112,6 +101,7 @@ impl Link {
 
 /// Where a thread is in the tree: the call that it is inside of, and the context that this led to.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(crate) struct Position {
     pub edge: EdgeId,
     pub context: ContextId,
@@ -123,20 +113,12 @@ impl Position {
     }
 }
 
-impl Edge {
-    #[inline(always)]
-    fn follow(&mut self, id: EdgeId, calls: u32) -> Position {
-        self.count += u64::from(calls);
-        Position { edge: id, context: self.to }
-    }
-}
-
 #[derive(Clone, Copy)]
-struct Frame {
-    return_address: u64,
-    stack_pointer: u64,
-    caller: Position,
-    site: InstructionId,
+pub(crate) struct Frame {
+    pub return_address: u64,
+    pub stack_pointer: u64,
+    pub caller: Position,
+    pub site: InstructionId,
 }
 
 /// A transfer that has left its path and not yet arrived.
@@ -167,8 +149,8 @@ pub(crate) struct CallStack {
     pub position: Position,
     /// Up to date only while the model is not in its loop, which keeps its own copy.
     pub departure: Departure,
-    root: Position,
-    frames: Vec<Frame>,
+    pub root: Position,
+    pub frames: Vec<Frame>,
     interruptions: Vec<Interruption>,
 }
 
@@ -179,7 +161,7 @@ pub(crate) struct Calls {
     /// The functions that a PLT header has led to: one for each dynamic linker.
     resolvers: Vec<FunctionId>,
     /// All ones while the current thread is collected, and else zero.
-    collecting: u32,
+    pub collecting: u32,
 }
 
 impl Calls {
@@ -279,7 +261,8 @@ impl CallStack {
             // A call within a function only reads the pc.
             if to.is_entry || to.function != from.function {
                 if self.frames.len() < DEPTH_LIMIT {
-                    self.frames.push(self.frame(from, stack_pointer));
+                    let (return_address, caller) = (from.return_address(), self.position);
+                    self.frames.push(Frame { return_address, stack_pointer, caller, site: from.site });
                 } else {
                     calls.tree.truncate(self.position.context);
                 }
@@ -292,7 +275,7 @@ impl CallStack {
 
     /// Returns to `to` if the innermost call does, and gives the site of that call.
     #[inline(always)]
-    pub fn pop(&mut self, to: &Link) -> Option<InstructionId> {
+    fn pop(&mut self, to: &Link) -> Option<InstructionId> {
         let frame = self.frames.pop_if(|frame| frame.return_address == to.address)?;
         self.position = frame.caller;
         Some(frame.site)
@@ -300,39 +283,8 @@ impl CallStack {
 
     /// Whether an indirect jump stays in its function's frame.
     #[inline(always)]
-    pub fn stays(&self, from: &Link, stack_pointer: u64, to: &Link) -> bool {
+    fn stays(&self, from: &Link, stack_pointer: u64, to: &Link) -> bool {
         to.function == from.function && self.frames.last().is_none_or(|frame| stack_pointer <= frame.stack_pointer)
-    }
-
-    /// Follows an ordinary call to a function's entry, if that takes no new room. Otherwise it changes nothing.
-    #[inline(always)]
-    pub fn calls_quickly(&mut self, calls: &mut Calls, from: &Link, stack_pointer: u64, to: &Link) -> bool {
-        if !to.is_entry || self.frames.len() >= self.frames.capacity().min(DEPTH_LIMIT) {
-            return false;
-        }
-        let Some((id, edge)) = calls.tree.recent_edge(self.key(from, to)) else { return false };
-        // SAFETY: checked above. The compiler forgets that, and would call the allocator.
-        unsafe { std::hint::assert_unchecked(self.frames.len() != self.frames.capacity()) };
-        self.frames.push(self.frame(from, stack_pointer));
-        self.position = edge.follow(id, calls.collecting & 1);
-        true
-    }
-
-    /// The same for the jump by which a stub passes a call on.
-    #[inline(always)]
-    pub fn passes_on_quickly(&mut self, calls: &mut Calls, to: &Link) -> bool {
-        let key = CallKey { callee: to.function, ..calls.tree.edge(self.position.edge).key };
-        let count = calls.collecting & u32::from(key.from != self.root.context);
-        let Some((id, edge)) = calls.tree.recent_edge(key).filter(|_| to.is_entry && to.role == Role::Body) else {
-            return false;
-        };
-        self.position = edge.follow(id, count);
-        true
-    }
-
-    #[inline(always)]
-    fn frame(&self, from: &Link, stack_pointer: u64) -> Frame {
-        Frame { return_address: from.return_address(), stack_pointer, caller: self.position, site: from.site }
     }
 
     #[inline(always)]
@@ -342,8 +294,9 @@ impl CallStack {
 
     #[inline(always)]
     fn enter(&mut self, calls: &mut Calls, key: CallKey, count: u32) {
-        let id = calls.tree.recent_edge(key).map(|(id, _)| id).unwrap_or_else(|| calls.tree.find_edge(key));
-        self.position = calls.tree.edges[id.0 as usize].follow(id, count & calls.collecting);
+        let edge = calls.tree.find_edge(key);
+        *calls.tree.count_of(edge) += u64::from(count & calls.collecting);
+        self.position = Position::after(edge, &calls.tree);
     }
 
     #[inline(never)]

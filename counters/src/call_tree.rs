@@ -17,8 +17,8 @@ pub const CONTEXT_LIMIT: usize = 2_000_000;
 
 const SITE_LIMIT: usize = 200_000;
 
-const RECENT_BITS: u32 = 14;
-const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+/// Of a place among the recent edges.
+pub(crate) const RECENT_BITS: u32 = 13;
 
 /// Stands for no function: at a root, or while a transfer has yet to arrive.
 pub(crate) const NO_FUNCTION: FunctionId = FunctionId(u32::MAX);
@@ -56,11 +56,13 @@ pub(crate) struct CallKey {
 }
 
 impl CallKey {
+    pub const MIXER: i32 = 0x61c8_8647;
+
     /// Its place among the recent edges.
     #[inline(always)]
     fn place(self) -> usize {
-        let mixed = (u64::from(self.site.0) << 32 | u64::from(self.from.0 ^ self.callee.0 << 20)).wrapping_mul(MIXER);
-        (mixed >> (u64::BITS - RECENT_BITS)) as usize
+        let call = self.site.0.wrapping_add(self.callee.0 << 3).wrapping_mul(Self::MIXER as u32);
+        ((call >> (u32::BITS - RECENT_BITS)) as usize + self.from.index()) % (1 << RECENT_BITS)
     }
 }
 
@@ -84,7 +86,7 @@ pub(crate) struct CallTree {
     limit: usize,
     edge_ids: FxHashMap<CallKey, EdgeId>,
     /// By a hash of its key, the edge that was last looked for. At first that is the first root's.
-    recent: Box<[EdgeId; 1 << RECENT_BITS]>,
+    pub recent: Box<[EdgeId; 1 << RECENT_BITS]>,
     children: FxHashMap<(ContextId, FunctionId), ContextId>,
     /// Only these can be in a chain already, which saves most walks up the tree.
     functions_seen: FxHashSet<FunctionId>,
@@ -120,18 +122,15 @@ impl CallTree {
         &self.edges[id.0 as usize]
     }
 
-    /// The edge for a call, if it has been looked for lately.
+    /// The edge for a call, added if it is new.
     #[inline(always)]
-    pub fn recent_edge(&mut self, key: CallKey) -> Option<(EdgeId, &mut Edge)> {
+    pub fn find_edge(&mut self, key: CallKey) -> EdgeId {
         let id = self.recent[key.place()];
-        // SAFETY: a call comes from a context, so there is a root, and no edge is ever removed.
-        let edge = unsafe { self.edges.get_unchecked_mut(id.0 as usize) };
-        (edge.key == key).then_some((id, edge))
+        if self.edge(id).key == key { id } else { self.find_edge_slowly(key) }
     }
 
-    /// The edge for a call, added if it is new.
     #[inline(never)]
-    pub fn find_edge(&mut self, key: CallKey) -> EdgeId {
+    fn find_edge_slowly(&mut self, key: CallKey) -> EdgeId {
         let id = self.edge_ids.get(&key).copied().unwrap_or_else(|| {
             let to = self.context_for(key);
             let id = self.push_edge(key, to);

@@ -12,6 +12,7 @@ const TOP_BITS: u64 = 0x8000_8000_8000_8000;
 
 /// Small counts in `4 * WORDS` lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct Tally<const WORDS: usize>(pub [u64; WORDS]);
 
 impl<const WORDS: usize> Default for Tally<WORDS> {
@@ -95,10 +96,11 @@ impl<const WORDS: usize> Tallies<WORDS> {
         }
     }
 
-    /// The first lanes of a row, if it has come into being. What is written there must not pass [`Tally::MAX`].
+    /// So many rows, of which there must be one. What is written there must not pass [`Tally::MAX`].
     #[inline(always)]
-    pub fn first_words<const FIRST: usize>(&mut self, row: usize) -> Option<&mut [u64; FIRST]> {
-        self.rows.get_mut(row)?.0.first_chunk_mut()
+    pub fn first_rows(&mut self, count: usize) -> &mut [Tally<WORDS>] {
+        self.row_mut(count - 1);
+        &mut self.rows
     }
 
     /// Adds at most [`Tally::MAX`] each to an even lane and the next.

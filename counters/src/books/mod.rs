@@ -8,6 +8,7 @@
 
 mod harvest;
 mod parts;
+mod reins;
 mod sheet;
 mod timeline;
 
@@ -15,6 +16,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use self::reins::Reins;
 use self::sheet::Sheet;
 use self::timeline::Timeline;
 use crate::call_stack::{CallStack, Calls, Departure, Link};
@@ -210,36 +212,6 @@ impl<const WORDS: usize> Books<WORDS> {
     pub fn arrive(&mut self, from: &Link, stack_pointer: u64, to: &Link) -> bool {
         self.stack.arrive(&mut self.calls, from, stack_pointer, to);
         self.is_watchful && self.watch(from, to)
-    }
-
-    /// Whether an indirect jump is one that the call stack need not hear of. Not for watchful books.
-    #[inline(always)]
-    pub fn stays(&self, from: &Link, stack_pointer: u64, to: &Link) -> bool {
-        self.stack.stays(from, stack_pointer, to)
-    }
-
-    /// Follows an ordinary call, unless that takes anything new. Not for watchful books.
-    #[inline(always)]
-    pub fn calls_quickly(&mut self, from: &Link, stack_pointer: u64, to: &Link) -> bool {
-        self.stack.calls_quickly(&mut self.calls, from, stack_pointer, to)
-    }
-
-    /// The same for the jump of a stub.
-    #[inline(always)]
-    pub fn passes_on_quickly(&mut self, to: &Link) -> bool {
-        self.stack.passes_on_quickly(&mut self.calls, to)
-    }
-
-    /// The same for a return.
-    #[inline(always)]
-    pub fn returns_quickly(&mut self, to: &Link) -> bool {
-        !to.is_entry() && self.stack.pop(to).is_some()
-    }
-
-    /// The first words of the current context's [`Tally`], if it has one yet. No lane may be left above its limit.
-    #[inline(always)]
-    pub fn context_words<const FIRST: usize>(&mut self) -> Option<&mut [u64; FIRST]> {
-        self.contexts.first_words(self.row().0 as usize)
     }
 
     #[inline(never)]

@@ -7,13 +7,13 @@
 
 use std::mem::offset_of;
 
-use super::callbacks::Callbacks;
 use super::first_level::{HASHED_SLOTS, LineId, Slot};
 use super::hierarchy::Access;
 use super::lanes::Lane;
 use super::predictor::{HISTORIES, Predictor};
-use super::routines::{Passage, Routines, arrive, dispatch};
+use super::routines::{Passage, Routines, dispatch};
 use super::running::{Prepared, State};
+use super::shortcuts::stay;
 use crate::machine_code::{Arena, Jump, Label, snippet};
 use crate::predictor::{WRONG, lesson};
 use crate::reader::{Record, WORDS_AHEAD};
@@ -28,6 +28,9 @@ const LONGEST_CODE: usize = 32 << 10;
 
 /// Further paths, or their lines, lie too far off for a 32-bit offset.
 const MOST_PATHS: usize = 1 << 22;
+
+/// The farthest word that an offset of one byte reaches.
+const NEAR: usize = 120;
 
 const HOST_LINE: usize = 64;
 const WORD: usize = size_of::<u64>();
@@ -73,6 +76,11 @@ impl Compiler {
         }
     }
 
+    /// The id may be that of a notice.
+    pub fn is_open(&self, id: PathId) -> bool {
+        self.entries.get(1 + id.index()).is_some_and(|&entry| entry != self.routines.leave)
+    }
+
     pub fn close(&mut self, id: PathId) {
         self.entries[1 + id.index()] = self.routines.leave;
     }
@@ -109,7 +117,7 @@ impl State {
         let code = compiler.arena.hot.here();
         let Compiler { arena, routines, .. } = &mut compiler;
         let path = &self.paths[id.index()].0;
-        let mut writer = Writer { state: self, arena, routines, id, path, prepared, used: [false; 2] };
+        let mut writer = Writer { state: self, arena, routines, id, path, prepared, used: [false; 2], passed: 0 };
         writer.write(1 + record.words().len());
         compiler.stages[id.index()] = Stage::Compiled(code);
         compiler.open(id);
@@ -128,6 +136,8 @@ struct Writer<'a> {
     prepared: &'a Prepared,
     /// Whether the data cache, and the instruction cache, have been used at the present time.
     used: [bool; 2],
+    /// How many bytes of the record `rbx` has moved past.
+    passed: usize,
 }
 
 impl Writer<'_> {
@@ -138,7 +148,8 @@ impl Writer<'_> {
             self.arena.hot.add(snippet!("prefetcht0 [rbx + {hole}]"), &[WORDS_AHEAD * WORD + offset]);
         }
         let hot = self.arena.hot.add(snippet!("cmp r10d, {hole}"), &[link.function().index()]);
-        hot.jump(Jump::IF_NOT_EQUAL, self.routines.change);
+        let is_watchful = self.state.books.is_watchful();
+        hot.jump(Jump::IF_NOT_EQUAL, if is_watchful { self.routines.change } else { self.routines.shortcuts.change });
         for id in self.state.paths[self.id.index()].1.clone() {
             match &self.state.hierarchy.accesses[id as usize] {
                 access if access.is_fetch() => self.fetch(id, access),
@@ -146,31 +157,53 @@ impl Writer<'_> {
             }
         }
         self.arena.hot.add(snippet!("inc r13"), &[]);
+        let count = snippet!(
+            "lea rdx, [r12 + {hole}]",
+            "inc qword ptr [rdx + {runs}]",
+            "paddq xmm0, [rdx + {fixed}]";
+            runs = offset_of!(Prepared, runs),
+            fixed = offset_of!(Prepared, fixed)
+        );
+        self.arena.hot.add(count, &[self.id.index() * size_of::<Prepared>()]);
+        self.reach(words * WORD, 0);
         if self.state.predicts {
-            self.predict(words);
+            self.predict();
         }
-        self.count();
 
         let passage = Passage::new(self.id, link.stays_in()).0 as usize;
         let end = snippet!(
             "movabs r10, {hole} << 32 | {hole}",
-            "add rbx, {hole}",
             "cmp rbx, [rbp + {end}]";
             end = offset_of!(State, registers.end)
         );
-        let hot = self.arena.hot.add(end, &[passage, passage >> 32, words * WORD]);
+        let hot = self.arena.hot.add(end, &[passage, passage >> 32]);
         hot.jump(Jump::IF_NOT_BELOW, self.routines.leave);
-        let callback = match (link.transfer, link.role()) {
-            (Transfer::Call | Transfer::IndirectCall, Role::Body) => Some(offset_of!(Callbacks, call)),
-            (Transfer::Return, _) => Some(offset_of!(Callbacks, return_)),
-            (Transfer::IndirectJump, Role::Body) => Some(offset_of!(Callbacks, indirect_jump)),
-            (Transfer::IndirectJump, Role::Stub) => Some(offset_of!(Callbacks, stub)),
-            _ => None,
-        };
-        if let Some(callback) = callback.filter(|_| !self.state.books.is_watchful()) {
-            arrive(hot, callback);
+        let shortcuts = self.routines.shortcuts;
+        match (link.transfer, link.role) {
+            _ if is_watchful => {}
+            (Transfer::Call | Transfer::IndirectCall, Role::Body) => {
+                let (call, back) =
+                    (snippet!("mov edi, {hole}", "movabs rsi, {hole} << 32 | {hole}"), link.return_address());
+                hot.add(call, &[link.site.index(), back as usize, back as usize >> 32])
+                    .jump(Jump::CALL, shortcuts.call);
+            }
+            (Transfer::Return, _) => _ = hot.jump(Jump::CALL, shortcuts.return_),
+            (Transfer::IndirectJump, Role::Stub) => _ = hot.jump(Jump::CALL, shortcuts.stub),
+            (Transfer::IndirectJump, _) => stay(hot, link),
+            _ => {}
         }
         dispatch(hot);
+    }
+
+    /// Moves `rbx` on until an offset into the record is at most `near` beyond it, and gives that distance. The code of
+    /// a large program does not fit the host's cache, so short instructions are quicker.
+    fn reach(&mut self, offset: usize, near: usize) -> usize {
+        while offset - self.passed > near {
+            let step = (offset - self.passed).min(NEAR);
+            self.arena.hot.add(snippet!("add rbx, {byte}"), &[step]);
+            self.passed += step;
+        }
+        offset - self.passed
     }
 
     /// Makes the time later than that of a cache's last use.
@@ -193,12 +226,14 @@ impl Writer<'_> {
             hot.jump(Jump::IF_EQUAL, miss).add(snippet!("mov [r9 + {hole}], r13"), &[line]);
         }
         let address = self.prepared.link.address as usize + usize::from(access.place);
-        self.arena.cold.add(snippet!("movabs rdx, {hole} << 32 | {hole}"), &[address, address >> 32]);
+        let arguments = snippet!("movabs rdx, {hole} << 32 | {hole}", "movabs r8, {hole} << 32 | {hole}");
+        self.arena.cold.add(arguments, &[address, address >> 32, first / WORD, last / WORD]);
         self.call_and_go_on(self.routines.fetch, id);
     }
 
     fn access(&mut self, id: u32, access: &Access) {
-        let (operand, line) = ((1 + usize::from(access.place)) * WORD, self.state.hierarchy.dcache.geometry.line);
+        let (operand, line) =
+            (self.reach((1 + usize::from(access.place)) * WORD, NEAR), self.state.hierarchy.dcache.geometry.line);
         let miss = self.arena.cold.here();
         self.move_time_past(false);
         let hot = &mut self.arena.hot;
@@ -207,23 +242,25 @@ impl Writer<'_> {
         } else {
             // The slot's offset is worked out as in `DataCache::misses`.
             let look_up = snippet!(
-                "mov rax, [rbx + {hole}]",
-                "mov ecx, [rbx + {hole}]",
-                "xor ecx, eax",
-                "shr ecx, {byte}",
-                "and ecx, {slots}",
-                "sub rax, [r15 + rcx + {base}]",
-                "cmp rax, {hole}";
+                "mov rcx, [rbx + {byte}]",
+                "mov eax, [rbx + {byte}]",
+                "xor eax, ecx",
+                "shr eax, {byte}",
+                "and eax, {slots}",
+                "sub rcx, [r15 + rax + {base}]";
                 slots = (HASHED_SLOTS - 1) * size_of::<Slot>(),
                 base = offset_of!(Slot, base)
             );
             let (shift, limit) = (line.ilog2() - size_of::<Slot>().ilog2(), line - 1 - u64::from(access.last));
-            hot.add(look_up, &[operand, operand + 1, shift as usize, limit as usize]).jump(Jump::IF_ABOVE, miss);
-            hot.add(snippet!("mov [r15 + rcx + {used}], r13"; used = offset_of!(Slot, used)), &[]);
+            let fits =
+                if i8::try_from(limit).is_ok() { snippet!("cmp rcx, {byte}") } else { snippet!("cmp rcx, {hole}") };
+            hot.add(look_up, &[operand, operand + 1, shift as usize]).add(fits, &[limit as usize]);
+            hot.jump(Jump::IF_ABOVE, miss)
+                .add(snippet!("mov [r15 + rax + {used}], r13"; used = offset_of!(Slot, used)), &[]);
         }
         self.arena
             .cold
-            .add(snippet!("mov rdx, [rbx + {hole}]", "lea r8, [rdx + {hole}]"), &[operand, access.last.into()]);
+            .add(snippet!("mov rdx, [rbx + {byte}]", "lea r8, [rdx + {hole}]"), &[operand, access.last.into()]);
         self.call_and_go_on(self.routines.access, id);
     }
 
@@ -233,31 +270,28 @@ impl Writer<'_> {
         cold.jump(Jump::CALL, routine).jump(Jump::ALWAYS, hot.here());
     }
 
-    /// The offset of a field of the path's [`Prepared`].
-    fn own(&self, field: usize) -> usize {
-        self.id.index() * size_of::<Prepared>() + field
-    }
-
-    fn predict(&mut self, words: usize) {
+    /// The path's [`Prepared`] is in `rdx`, and `rbx` is past the record.
+    fn predict(&mut self) {
         let (site, exit) = (self.path.block.exit_site.address, self.path.exit);
         if exit.transfer.is_indirect() {
             let compare = snippet!(
-                "mov rcx, [rbx + {hole}]",
+                "mov rcx, [rbx - 16]",
                 "xor eax, eax",
                 "cmp rcx, [rbp + {hole}]",
                 "setne al",
                 "mov [rbp + {hole}], rcx"
             );
             let target = offset_of!(State, predictor.targets) + Predictor::target_of(site) * WORD;
-            self.arena.hot.add(compare, &[(words - 2) * WORD, target, target]);
+            self.arena.hot.add(compare, &[target, target]);
             self.count_misprediction();
         }
         for &taken in exit.decisions {
             let learn = snippet!(
-                "movzx ecx, byte ptr [rbp + r14 + {hole}]",
+                "lea rsi, [rbp + r14 + {hole}]",
+                "movzx ecx, byte ptr [rsi]",
                 "mov eax, {hole}",
                 "shr eax, cl",
-                "mov [rbp + r14 + {hole}], al",
+                "mov [rsi], al",
                 "movzx eax, al",
                 "shr eax, {wrong}",
                 "lea r14d, [r14 + r14 + {byte}]",
@@ -266,7 +300,7 @@ impl Writer<'_> {
                 histories = HISTORIES - 1
             );
             let counters = offset_of!(State, predictor.counters) + Predictor::counters_of(site);
-            self.arena.hot.add(learn, &[counters, lesson(taken) as usize, counters, taken.into()]);
+            self.arena.hot.add(learn, &[counters, lesson(taken) as usize, taken.into()]);
             self.count_misprediction();
         }
     }
@@ -274,16 +308,11 @@ impl Writer<'_> {
     /// Adds `rax`, to one of the first two lanes.
     fn count_misprediction(&mut self) {
         let lane = Lane::of_misprediction(self.path.exit.transfer) as usize;
-        let own = self.own(offset_of!(Prepared, mispredictions));
-        let hot = self.arena.hot.add(snippet!("add [r12 + {hole}], rax"), &[own]);
+        let own = snippet!("add [rdx + {own}], rax"; own = offset_of!(Prepared, mispredictions));
+        let hot = self.arena.hot.add(own, &[]);
         if lane > 0 {
             hot.add(snippet!("shl eax, {byte}"), &[lane * u16::BITS as usize]);
         }
         hot.add(snippet!("movd xmm1, eax", "paddq xmm0, xmm1"), &[]);
-    }
-
-    fn count(&mut self) {
-        let fields = [offset_of!(Prepared, runs), offset_of!(Prepared, fixed)].map(|field| self.own(field));
-        self.arena.hot.add(snippet!("inc qword ptr [r12 + {hole}]", "paddq xmm0, [r12 + {hole}]"), &fields);
     }
 }

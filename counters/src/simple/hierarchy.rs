@@ -119,13 +119,12 @@ impl Hierarchy {
         self.writes_through && access.lane == Lane::StoreMisses
     }
 
-    /// Makes a fetch in the first level, at `time` and the step after. `row` is that of its context.
+    /// Makes a fetch from its lines in the first level, at `time` and the step after. `row` is that of its context.
     #[inline(always)]
-    pub fn fetch(&mut self, access: u32, address: u64, time: u64, row: Row) {
-        let Access { lines: [first, second], last, .. } = self.accesses[access as usize];
+    pub fn fetch(&mut self, access: u32, address: u64, [first, second]: [LineId; 2], (time, row): (u64, Row)) {
         let mut missed = self.icache.misses(first, address, time);
         if second != first {
-            missed |= self.icache.misses(second, address + u64::from(last), time + 1);
+            missed |= self.icache.misses(second, address + self.icache.geometry.line, time + 1);
         }
         if missed {
             self.pass_on(Onward { address, access, row, missed });

@@ -10,6 +10,7 @@ mod predictor;
 mod prefetcher;
 mod routines;
 mod running;
+mod shortcuts;
 
 use self::compiler::Compiler;
 use self::hierarchy::Hierarchy;
@@ -68,12 +69,13 @@ impl SimpleModel {
         let usage = Usage::new(settings, Lane::Usage as usize)?;
         let formulas = formulas(settings).into_iter().chain(usage.iter().flat_map(Usage::formulas));
         let hierarchy = Hierarchy::new(settings)?;
+        let mut books = Books::new(formulas.collect(), Lane::Usage as usize + usage::LANES);
         let state = State {
-            books: Books::new(formulas.collect(), Lane::Usage as usize + usage::LANES),
             compiler: usage.is_none().then(Compiler::new).flatten(),
-            registers: Registers::new(&hierarchy),
+            registers: Registers::new(&hierarchy, &mut books),
             usage,
             hierarchy,
+            books,
             predictor: Predictor::new(),
             has_caches: settings.is_on(CACHES),
             predicts: settings.is_on(BRANCHES),

@@ -12,16 +12,20 @@
 //! | `r9` | The uses of the lines of code |
 //! | `r10` | Between records, a [`Passage`] |
 //! | `xmm0` | [`State::pending`] |
+//! | `xmm2` | [`State::given`] |
 
 use std::mem::{offset_of, transmute};
 use std::ops::Range;
 use std::ptr;
 
+use super::WORDS;
 use super::callbacks::Callbacks;
 use super::first_level::Slot;
 use super::hierarchy::Hierarchy;
 use super::running::{Prepared, State};
-use crate::machine_code::{Label, Section, snippet};
+use super::shortcuts::Shortcuts;
+use crate::books::{Books, Reins};
+use crate::machine_code::{Jump, Label, Section, snippet};
 use crate::trace::Header;
 use crate::{FunctionId, PathId};
 
@@ -44,12 +48,14 @@ impl Passage {
 }
 
 /// What compiled code starts with.
+#[repr(C)]
 pub(super) struct Registers {
-    record: *const u64,
     pub end: *const u64,
+    pub reins: Reins,
+    record: *const u64,
     pub paths: *const Prepared,
     slots: *mut Slot,
-    pub entries: *const Label,
+    entries: *const Label,
     uses: *mut u64,
     callbacks: Callbacks,
 }
@@ -58,7 +64,7 @@ pub(super) struct Registers {
 unsafe impl Send for Registers {}
 
 impl Registers {
-    pub fn new(hierarchy: &Hierarchy) -> Self {
+    pub fn new(hierarchy: &Hierarchy, books: &mut Books<WORDS>) -> Self {
         Self {
             record: ptr::null(),
             end: ptr::null(),
@@ -66,6 +72,7 @@ impl Registers {
             slots: ptr::null_mut(),
             entries: ptr::null(),
             uses: ptr::null_mut(),
+            reins: books.lend_reins(),
             callbacks: Callbacks::new(hierarchy),
         }
     }
@@ -89,12 +96,15 @@ impl State {
             slots: self.hierarchy.dcache.slots.as_mut_ptr(),
             entries: compiler.entries(),
             uses: self.hierarchy.icache.uses.as_mut_ptr(),
+            reins: self.books.lend_reins(),
             ..self.registers
         };
         // SAFETY: that is the routine's signature. No callback adds a path or empties a cache, so the pointers hold.
         let last = unsafe {
             let enter = transmute::<usize, extern "sysv64" fn(*mut Self, FunctionId) -> Passage>(enter);
-            enter(self, first.link.function())
+            let last = enter(self, first.link.function());
+            self.books.take_back(&self.registers.reins);
+            last
         };
         (&paths[last.from().index()], self.registers.record)
     }
@@ -107,40 +117,52 @@ pub(super) struct Routines {
     pub leave: Label,
     /// Has the call stack follow the transfer to the record, and starts that again.
     pub change: Label,
+    pub shortcuts: Shortcuts,
     /// Is called to make the load or store in `esi`, from the address in `rdx` to that in `r8`.
     pub access: Label,
-    /// The same for a fetch.
+    /// The same for a fetch, with its lines in `r8`.
     pub fetch: Label,
 }
 
-/// Loads the registers that a call loses.
+/// Stores the registers that a call loses and that may have changed.
+fn save(code: &mut Section) -> &mut Section {
+    let save = snippet!(
+        "movdqu [rbp + {pending}], xmm0",
+        "movdqu [rbp + {given}], xmm2";
+        pending = offset_of!(State, pending),
+        given = offset_of!(State, given)
+    );
+    code.add(save, &[])
+}
+
+/// Loads all that a call loses.
 fn restore(code: &mut Section) -> &mut Section {
     let restore = snippet!(
         "mov r8, [rbp + {entries}]",
-        "mov r9, [rbp + {uses}]";
+        "mov r9, [rbp + {uses}]",
+        "movdqu xmm0, [rbp + {pending}]",
+        "movdqu xmm2, [rbp + {given}]";
         entries = offset_of!(State, registers.entries),
-        uses = offset_of!(State, registers.uses)
+        uses = offset_of!(State, registers.uses),
+        pending = offset_of!(State, pending),
+        given = offset_of!(State, given)
     );
     code.add(restore, &[])
+}
+
+/// A routine that calls the one of [`Callbacks`] at this offset, between two snippets.
+fn call_back(code: &mut Section, before: &[u8], callback: usize, after: &[u8]) -> Label {
+    let label = code.here();
+    let call = snippet!("push rax", "mov rdi, rbp", "call qword ptr [rbp + {hole}]", "pop rcx");
+    save(code).add(before, &[]).add(call, &[offset_of!(State, registers.callbacks) + callback]);
+    restore(code).add(after, &[]);
+    label
 }
 
 /// Goes to the code for the record. A notice has the entry before the first.
 pub(super) fn dispatch(code: &mut Section) -> &mut Section {
     const { assert!(Header::NOTICE.0 as i32 == -1) };
     code.add(snippet!("movsxd rax, dword ptr [rbx + 1]", "jmp qword ptr [r8 + rax * 8]"), &[])
-}
-
-/// Has the one of [`Callbacks`] at this offset follow the transfer to the record.
-pub(super) fn arrive(code: &mut Section, callback: usize) -> &mut Section {
-    let call = snippet!(
-        "mov rdi, rbp",
-        "mov rsi, rbx",
-        "mov rdx, r10",
-        "call qword ptr [rbp + {hole}]",
-        "mov r10, rax",
-        "pxor xmm0, xmm0"
-    );
-    restore(code.add(call, &[offset_of!(State, registers.callbacks) + callback]))
 }
 
 impl Routines {
@@ -154,9 +176,7 @@ impl Routines {
             "mov r12, [rbp + {paths}]",
             "mov r13, [rbp + {time}]",
             "mov r14, [rbp + {history}]",
-            "mov r15, [rbp + {slots}]",
-            "movdqu xmm0, [rbp + {pending}]";
-            pending = offset_of!(State, pending),
+            "mov r15, [rbp + {slots}]";
             record = offset_of!(State, registers.record),
             paths = offset_of!(State, registers.paths),
             time = offset_of!(State, time),
@@ -170,35 +190,22 @@ impl Routines {
             "mov [rbp + {record}], rbx",
             "mov [rbp + {time}], r13",
             "mov [rbp + {history}], r14",
-            "movdqu [rbp + {pending}], xmm0",
             "pop rax; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp",
             "mov rax, r10",
             "ret";
-            pending = offset_of!(State, pending),
             record = offset_of!(State, registers.record),
             time = offset_of!(State, time),
             history = offset_of!(State, predictor.history)
         );
-        code.add(store, &[]);
+        save(code).add(store, &[]);
 
+        let arguments = snippet!("mov rsi, rbx", "mov rdx, r10");
+        let transfer = call_back(code, arguments, offset_of!(Callbacks, transfer), snippet!("mov r10, rax", "ret"));
         let change = code.here();
-        dispatch(arrive(code, offset_of!(Callbacks, transfer)));
+        dispatch(code.jump(Jump::CALL, transfer));
 
-        let [access, fetch] = [offset_of!(Callbacks, access), offset_of!(Callbacks, fetch)].map(|callback| {
-            let label = code.here();
-            let call = snippet!(
-                "sub rsp, 24",
-                "movdqa [rsp], xmm0",
-                "mov rdi, rbp",
-                "lea rcx, [r13 + 1]",
-                "add r13, 3",
-                "call qword ptr [rbp + {hole}]",
-                "movdqa xmm0, [rsp]",
-                "add rsp, 24"
-            );
-            restore(code.add(call, &[offset_of!(State, registers.callbacks) + callback])).add(snippet!("ret"), &[]);
-            label
-        });
-        Self { enter, leave, change, access, fetch }
+        let [access, fetch] = [offset_of!(Callbacks, access), offset_of!(Callbacks, fetch)]
+            .map(|callback| call_back(code, snippet!("lea rcx, [r13 + 1]", "add r13, 3"), callback, snippet!("ret")));
+        Self { enter, leave, change, shortcuts: Shortcuts::new(code, transfer), access, fetch }
     }
 }

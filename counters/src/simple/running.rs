@@ -39,7 +39,10 @@ impl Linked for Prepared {
     }
 }
 
+/// The registers come first, where compiled code reaches them with short instructions.
+#[repr(C)]
 pub(super) struct State {
+    pub registers: Registers,
     pub books: Books<WORDS>,
     pub hierarchy: Hierarchy,
     /// Takes the place of the hierarchy.
@@ -48,7 +51,6 @@ pub(super) struct State {
     pub has_caches: bool,
     pub predicts: bool,
     pub compiler: Option<Compiler>,
-    pub registers: Registers,
     /// That of the next use of a first-level cache.
     pub time: u64,
     /// What has yet to be added to the current context.
@@ -153,7 +155,12 @@ impl Visitor<Prepared, WORDS> for State {
         for id in accesses.clone() {
             let access = &self.hierarchy.accesses[id as usize];
             match access.is_fetch() {
-                true => self.hierarchy.fetch(id, prepared.link.address + u64::from(access.place), self.time, row),
+                true => self.hierarchy.fetch(
+                    id,
+                    prepared.link.address + u64::from(access.place),
+                    access.lines,
+                    (self.time, row),
+                ),
                 false => self.hierarchy.access(id, record.words()[usize::from(access.place)], self.time, row),
             }
             self.time += 2;
