@@ -24,9 +24,9 @@ pub struct Pacing {
 }
 
 impl Pacing {
-    /// In line, a chunk should stay in the host's cache. Between threads, it should outweigh the hand-over.
+    /// A chunk should outweigh the hand-over, which in line only refills the host's caches.
     pub fn new(threaded: bool) -> Self {
-        Self { threaded, always_interleave: false, chunk_instructions: if threaded { 1 << 16 } else { 1 << 13 } }
+        Self { threaded, always_interleave: false, chunk_instructions: if threaded { 1 << 17 } else { 1 << 15 } }
     }
 }
 
@@ -37,7 +37,7 @@ impl Default for Pacing {
 }
 
 /// How many chunks the engine may be ahead of the model.
-const CHUNKS_IN_FLIGHT: usize = 6;
+const CHUNKS_IN_FLIGHT: usize = 4;
 
 /// The most instructions that a hardware context may run ahead of the timing.
 pub(crate) const LONGEST_RUN_AHEAD: u64 = 4096;

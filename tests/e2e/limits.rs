@@ -41,6 +41,29 @@ fn a_cap_on_memory_changes_no_count_and_leaves_the_guest_half() {
     }
 }
 
+/// Host code is kept in buffers, which start afresh when they are full. The model's hold about 3,500 of these blocks once
+/// they are hot, and the engine's about 850 under the cap.
+#[test]
+fn more_code_than_its_buffers_hold_changes_no_count() {
+    const STORES: i64 = 60;
+    // Two bytes for each store and five for the jump. They go round and round, so every line misses every time.
+    const BLOCK_BYTES: i64 = 2 * STORES + 5;
+    for (cap, blocks, rounds) in [("-v unlimited", 64 * 64, 40), ("-v 262144", 18 * 64, 2)] {
+        let bench = Bench::new();
+        let body = format!(
+            "mov ebx, {rounds}; lea rdi, [rsp]; jmp far_and_wide
+             .balign 64; .type far_and_wide, @function; far_and_wide:
+             .rept {blocks}; .rept {STORES}; add [rdi], eax; .endr; .byte 0xe9; .long 0; .endr
+             .size far_and_wide, . - far_and_wide
+             dec ebx; jnz far_and_wide"
+        );
+        let run = run_under(&bench, cap, &bench.assemble(Isa::X86_64, &body, &[]), &[]);
+        assert_eq!(run.status, Some(0), "{}", run.stderr);
+        let counts = ["instructions", "stores", "icache_misses"].map(|event| run.own(event)["far_and_wide"]);
+        assert_eq!(counts, [blocks * (STORES + 1), blocks * STORES, blocks * BLOCK_BYTES / 64].map(|it| it * rounds));
+    }
+}
+
 #[test]
 fn caps_that_leave_pwb_no_room_are_named_and_lose_no_run() {
     let bench = Bench::new();
