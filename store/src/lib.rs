@@ -11,6 +11,7 @@ mod groups;
 mod header;
 mod inlined;
 mod lists;
+mod maths;
 mod merge;
 mod monitoring;
 mod outputs;

@@ -10,7 +10,7 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::ValueRef;
 use rusqlite::{Batch, Connection, ErrorCode};
 
-use crate::{Database, Error};
+use crate::{Database, Error, maths};
 
 /// A value in a result.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +40,7 @@ impl Database {
     /// The results are complete before any is printed, so a pager never holds a lock that a run is waiting for.
     pub fn query(path: &Path, sql: &str) -> Result<Vec<Rows>, Error> {
         let mut db = Self::open(path)?;
+        db.attempt(maths::define)?;
         db.connection.authorizer(Some(deny_attach)).map_err(|cause| Error::sqlite(path, cause))?;
         run_statements(&db.connection, sql).map_err(|error| Error::Query(describe(error)))
     }

@@ -2,6 +2,7 @@
 
 mod files;
 mod inclusive;
+mod maths;
 mod meanings;
 mod recording;
 mod sample;
