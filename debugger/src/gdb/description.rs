@@ -4,6 +4,7 @@ use pwb_counters::{Isa, ThreadId};
 use pwb_emu::Register;
 use pwb_emu::inspect::Pause;
 
+use super::float_image::{self, MXCSR_OFFSET, STACK_OFFSET, XMM_OFFSET};
 use crate::registers;
 
 #[derive(Clone, Copy)]
@@ -59,10 +60,6 @@ const X87_CONTROLS: [(&str, Source); 8] = [
     ("fooff", Source::Image(16, 4)),
     ("fop", Source::Image(6, 2)),
 ];
-const USED_OFFSET: usize = 4;
-const MXCSR_OFFSET: usize = 24;
-const STACK_OFFSET: usize = 32;
-const XMM_OFFSET: usize = 160;
 
 fn slot(feature: &'static str, name: impl Into<String>, size: usize, kind: &'static str, source: Source) -> Slot {
     Slot { feature, name: name.into(), size, kind, source }
@@ -148,8 +145,8 @@ impl Slot {
     pub fn read(&self, pause: &mut Pause, thread: ThreadId) -> Option<Vec<u8>> {
         let value = match self.source {
             Source::Register(register) => pause.register(thread, register).into(),
-            Source::Image(offset, length) => read_image(pause, thread, offset, length),
-            Source::Tags => tags(pause, thread),
+            Source::Image(offset, length) => float_image::read(pause, thread, offset, length),
+            Source::Tags => float_image::tags(pause, thread),
             Source::NoCall => u128::MAX,
             Source::Absent => return None,
         };
@@ -168,11 +165,8 @@ impl Slot {
         let value = number(bytes, pause.isa());
         match self.source {
             Source::Register(register) => pause.set_register(thread, register, value as u64),
-            Source::Image(offset, length) => write_image(pause, thread, offset, length, value),
-            Source::Tags => {
-                let used = (0..8).filter(|n| value >> (2 * n) & EMPTY != EMPTY).map(|n| 1 << n).sum();
-                write_image(pause, thread, USED_OFFSET, 1, used);
-            }
+            Source::Image(offset, length) => float_image::write(pause, thread, offset, length, value),
+            Source::Tags => float_image::set_tags(pause, thread, value),
             Source::NoCall | Source::Absent => {}
         }
     }
@@ -182,43 +176,4 @@ impl Slot {
 fn number(bytes: &[u8], isa: Isa) -> u128 {
     let append = |value: u128, byte: &u8| value << 8 | u128::from(*byte);
     if isa.is_big_endian() { bytes.iter().fold(0, append) } else { bytes.iter().rfold(0, append) }
-}
-
-/// The word of the image that holds a byte, and the byte's shift in it.
-fn image_place(offset: usize) -> (Register, usize) {
-    (Register::FloatImage((offset / 8) as u8), offset % 8 * 8)
-}
-
-fn read_image(pause: &mut Pause, thread: ThreadId, offset: usize, length: usize) -> u128 {
-    let places = (offset..offset + length).map(image_place);
-    places.rfold(0, |value, (word, shift)| value << 8 | u128::from(pause.register(thread, word) >> shift & 0xff))
-}
-
-fn write_image(pause: &mut Pause, thread: ThreadId, offset: usize, length: usize, value: u128) {
-    for ((word, shift), byte) in (offset..offset + length).map(image_place).zip(value.to_le_bytes()) {
-        let others = pause.register(thread, word) & !(0xff << shift);
-        pause.set_register(thread, word, others | u64::from(byte) << shift);
-    }
-}
-
-const VALID: u128 = 0;
-const ZERO: u128 = 1;
-const SPECIAL: u128 = 2;
-const EMPTY: u128 = 3;
-
-/// Two bits for each register by its number, whereas the image has the registers from the top of the stack.
-fn tags(pause: &mut Pause, thread: ThreadId) -> u128 {
-    let (status, used) = (read_image(pause, thread, 2, 2), read_image(pause, thread, USED_OFFSET, 1));
-    let top = (status >> 11 & 7) as usize;
-    let tag = |n: usize| {
-        let value = read_image(pause, thread, STACK_OFFSET + 16 * ((n + 8 - top) % 8), 10);
-        let tag = match (value >> 64 & 0x7fff, value as u64) {
-            _ if used >> n & 1 == 0 => EMPTY,
-            (0, 0) => ZERO,
-            (1..0x7fff, significand) if significand >> 63 == 1 => VALID,
-            _ => SPECIAL,
-        };
-        tag << (2 * n)
-    };
-    (0..8).map(tag).sum()
 }

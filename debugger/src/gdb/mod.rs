@@ -2,7 +2,9 @@
 //!
 //! GDB sees the first process. Its breakpoints and steps are the engine's, so they change neither memory nor a count.
 
+mod architecture;
 mod description;
+mod float_image;
 mod link;
 mod listener;
 mod memory;

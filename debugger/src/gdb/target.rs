@@ -1,12 +1,10 @@
 //! Answers GDB's requests about a paused guest.
 
 use std::convert::Infallible;
-use std::num::NonZeroUsize;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 
-use gdbstub::arch::{Arch, RegId, Registers};
 use gdbstub::common::{Pid, Signal, Tid};
 use gdbstub::target::ext::auxv::{Auxv, AuxvOps};
 use gdbstub::target::ext::base::BaseOps;
@@ -23,6 +21,7 @@ use pwb_emu::Register;
 use pwb_emu::inspect::{Pause, ThreadInfo};
 use pwb_report::{Format, Style, printable};
 
+use super::architecture::{AllRegisters, Described, SlotNumber};
 use super::description::{self, Slot};
 use super::memory;
 use super::stops::{Stop, Stops, Watch, tid};
@@ -134,47 +133,6 @@ fn transfer(whole: &[u8], offset: u64, length: usize, into: &mut [u8]) -> usize 
     let length = length.min(rest.len()).min(into.len());
     into[..length].copy_from_slice(&rest[..length]);
     length
-}
-
-/// One architecture serves for all, since the description says what the registers are.
-pub enum Described {}
-
-impl Arch for Described {
-    type Usize = u64;
-    type Registers = AllRegisters;
-    type BreakpointKind = usize;
-    type RegId = SlotNumber;
-}
-
-/// The bytes of every slot. Those of an absent one are None.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct AllRegisters(Vec<Option<u8>>);
-
-impl Registers for AllRegisters {
-    type ProgramCounter = u64;
-
-    /// gdbstub needs this only for breakpoints with conditions, which are left to GDB.
-    fn pc(&self) -> u64 {
-        0
-    }
-
-    fn gdb_serialize(&self, write_byte: impl FnMut(Option<u8>)) {
-        self.0.iter().copied().for_each(write_byte);
-    }
-
-    fn gdb_deserialize(&mut self, bytes: &[u8]) -> Result<(), ()> {
-        self.0 = bytes.iter().copied().map(Some).collect();
-        Ok(())
-    }
-}
-
-#[derive(Debug)]
-pub struct SlotNumber(usize);
-
-impl RegId for SlotNumber {
-    fn from_raw_id(number: usize) -> Option<(Self, Option<NonZeroUsize>)> {
-        Some((Self(number), None))
-    }
 }
 
 /// Tells gdbstub which of its optional traits are implemented.
