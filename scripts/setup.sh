@@ -14,6 +14,10 @@ say() {
     echo "${0##*/}: $*" >&2
 }
 
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 packages_of() {
     local group
     for group; do
@@ -33,14 +37,11 @@ install_packages() {
     done
     ((${#missing[@]})) || return 0
 
-    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes -o DPkg::Lock::Timeout=300)
-    if ((EUID != 0)); then
-        if ! command -v sudo >/dev/null; then
-            say "there is no sudo here; as root, run: apt-get update && apt-get install ${missing[*]}"
-            exit 1
-        fi
-        apt=(sudo "${apt[@]}")
+    if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+        say "there is no sudo here; as root, run: apt-get update && apt-get install ${missing[*]}"
+        exit 1
     fi
+    local apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes -o DPkg::Lock::Timeout=300)
     say "installing ${missing[*]}"
     # One unreachable source fails the update, though the packages may all come from others.
     "${apt[@]}" update </dev/null || say "apt-get update failed; going on with the lists that it has"
@@ -87,4 +88,24 @@ install_zig() {
     python3 -m venv --clear "$venv"
     "$venv/bin/pip" install --quiet --disable-pip-version-check "ziglang==$version"
     touch "$venv/$version"
+}
+
+# Leaves in $CHROMIUM the first browser that starts and that the tests can drive.
+find_browser() {
+    local name
+    for name in ${CHROMIUM:+"$CHROMIUM"} chromium google-chrome /snap/bin/chromium; do
+        "$name" --version &>/dev/null && export CHROMIUM=$name && return
+    done
+    return 1
+}
+
+install_browser() {
+    find_browser && return
+    # Ubuntu's apt has only a stub for the snap, which a container or WSL without systemd cannot run.
+    if grep -qx ID=ubuntu /etc/os-release; then
+        as_root snap install chromium || true
+    else
+        install_packages browser
+    fi
+    find_browser || say "the tests of HTML reports will fail: install Google Chrome, or name a Chromium in \$CHROMIUM"
 }

@@ -48,7 +48,7 @@ impl Browser {
         // Chromium refuses to start its sandbox as root.
         let is_root = fs::metadata(profile.path()).unwrap().uid() == 0;
         let mut process = Command::new("sh")
-            .args(["-c", r#"exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#, "sh"])
+            .args(["-c", r#"exec "${CHROMIUM:-chromium}" "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#, "sh"])
             .args(FLAGS)
             .args(is_root.then_some("--no-sandbox"))
             .arg(format!("--user-data-dir={}", profile.path().display()))
