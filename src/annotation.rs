@@ -10,7 +10,7 @@ use pwb_counters::trace::Transfer;
 use pwb_emu::arch::{Condition, Decoder};
 use pwb_report::annotation::{Disassembly, SourceFinder, Tools};
 
-use crate::compile;
+use crate::bundled;
 
 const HEADING: &str = "Finding source files";
 
@@ -38,7 +38,7 @@ fn folder(text: &str) -> Result<PathBuf, &'static str> {
 impl SourcePlaces {
     pub fn tools(&self) -> Tools {
         let (maps, folders) = (self.source_map.clone(), self.source_dir.clone());
-        Tools { disassemble, sources: SourceFinder { maps, folders, bundled: compile::bundled_sources().collect() } }
+        Tools { disassemble, sources: SourceFinder { maps, folders, bundled: bundled::sources().collect() } }
     }
 }
 

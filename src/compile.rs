@@ -13,6 +13,8 @@ use pwb_store::{Input, Param, shell_words};
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
+use crate::bundled::{self, LINKER_SCRIPT, PWB_H, RUNTIME};
+
 /// Where a guest seems to be, in place of the temporary folder that it was built in.
 pub const GUEST_FOLDER: &str = "/compiled";
 
@@ -34,18 +36,6 @@ const DEFAULT_FLAGS: [&str; 3] = ["-O2", "-g", "-pthread"];
 /// A program that uses neither library does not pay for loading it.
 const DEFAULT_LIBRARIES: [&str; 3] = ["-Wl,--as-needed", "-lm", "-latomic"];
 
-/// Any source can `#include <pwb.h>`.
-const PWB_H: &str = include_str!("../workloads/pwb.h");
-
-/// What `--bare-metal` adds to the folder of headers. Those that are sources are compiled with the program.
-const RUNTIME: [(&str, &str); 5] = [
-    ("board.h", include_str!("../workloads/bare-metal/board.h")),
-    (LINKER_SCRIPT, include_str!("../workloads/bare-metal/board.ld")),
-    ("start.S", include_str!("../workloads/bare-metal/start.S")),
-    ("runtime.c", include_str!("../workloads/bare-metal/runtime.c")),
-    ("library.c", include_str!("../workloads/bare-metal/library.c")),
-];
-const LINKER_SCRIPT: &str = "board.ld";
 /// `-mplt` gives absolute addresses in code that can still be linked with a Linux toolchain's libgcc.
 const BARE_METAL_FLAGS: [&str; 8] = [
     "-ffreestanding",
@@ -127,15 +117,10 @@ pub struct Built {
     _folder: Option<Arc<TempDir>>,
 }
 
-/// The path that the debug information gives each file that pwb brings along, and its text.
-pub fn bundled_sources() -> impl Iterator<Item = (String, &'static str)> {
-    RUNTIME.into_iter().chain([("pwb.h", PWB_H)]).map(|(name, text)| (format!("{GUEST_FOLDER}/include/{name}"), text))
-}
-
 impl Built {
     /// Adds the hashes of the bundled sources that ran, which are not at their paths.
     pub fn note_bundled_sources(&self, code: &mut Code) {
-        for (path, text) in bundled_sources() {
+        for (path, text) in bundled::sources() {
             let Some(file) = code.files.iter().position(|file| *file == path).map(FileId::new) else { continue };
             code.sources.retain(|source| source.file != file);
             code.sources.push(Source { file, hash: blake3::hash(text.as_bytes()).to_string(), is_newer: false });

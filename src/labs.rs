@@ -1,6 +1,6 @@
 //! The teaching labs, which are part of the binary. Each is a folder of `workloads/labs`.
 
-use std::path::Path;
+use pwb_report::file_name;
 
 /// What starts the first line of a query in a sheet. The name of the file that it is written to follows.
 const QUERY_MARK: &str = "-- pwb sql < ";
@@ -61,8 +61,7 @@ impl Lab {
 
     /// The name and the text of each file that a student gets: the sheet, the sources, and each query of the sheet.
     pub fn files(&self) -> Vec<(String, &'static str)> {
-        let file_name = |path| Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let sources = self.sources.iter().map(|&(path, text)| (file_name(path), text));
+        let sources = self.sources.iter().map(|&(path, text)| (file_name(path).into(), text));
         let queries = self.sheet.split("```sql\n").skip(1).filter_map(|rest| {
             let (query, _) = rest.split_once("```")?;
             Some((query.lines().next()?.strip_prefix(QUERY_MARK)?.to_owned(), query))

@@ -2,6 +2,7 @@
 
 mod annotation;
 mod batch;
+mod bundled;
 mod callgrind_output;
 mod chip;
 mod commands;
@@ -10,6 +11,7 @@ mod control;
 mod debug;
 mod destination;
 mod explore;
+mod extras;
 mod gdb;
 mod html;
 mod job;

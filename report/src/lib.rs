@@ -40,6 +40,7 @@ pub use query::query_results;
 pub use report::{Options, View, report};
 pub use schema::schema;
 pub use style::Style;
+pub use subject::file_name;
 pub use summary::summary;
 pub use table::{Bars, Cell, Format, Label, Table};
 pub use text::printable;

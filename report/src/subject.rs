@@ -194,6 +194,7 @@ pub fn is_unnamed(function: &FunctionCost) -> bool {
     function.name.strip_prefix(file_name(&function.object)).is_some_and(|rest| rest.starts_with("+0x"))
 }
 
+/// What follows the last slash of a path.
 pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }

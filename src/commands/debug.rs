@@ -11,7 +11,7 @@ fn after_help() -> String {
     let examples = "\
 Examples:
   pwb debug tasks.elf                            Step through a program
-  pwb debug --stdin data.txt sort.c < commands   Run a script of commands, and give the guest its own input
+  pwb debug --stdin data.txt sort.c < commands   Run a script, and give the guest its own input
   pwb debug --seed 7 --watch stats tasks.elf     Look into a schedule that goes wrong";
     format!("Commands:\n{}\n{examples}", pwb_debugger::help())
 }

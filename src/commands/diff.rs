@@ -16,7 +16,7 @@ Examples:
   pwb diff before after                              What changed, in total and by function
   pwb diff 1 2 --sort dcache_misses --bars           Where the cache misses moved, as a chart
   pwb diff before after --html diff.html             Also a page with a differential flame graph
-  pwb diff base.db:bench bench --limit parse:Ir=2%   Fail if parse and its callees run 2% more instructions
+  pwb diff base.db:bench bench --limit parse:Ir=2%   Fail if parse runs over 2% more instructions
   pwb diff 1 2 --limit cycles=5000                   Fail if the run takes over 5,000 more cycles
   pwb diff 1 2 --limit 'on_packet:cycles<=90000'     Fail if a function is over its budget
   pwb diff 1 2 --limit cycles=1% --format markdown   The same as a comment for a pull request

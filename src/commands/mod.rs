@@ -2,6 +2,7 @@
 
 mod annotate;
 mod batch;
+mod completions;
 mod control;
 mod cores;
 mod cost;
@@ -10,6 +11,7 @@ mod diff;
 mod events;
 mod explore;
 mod export;
+mod extras;
 mod kept;
 mod lab;
 mod list;
@@ -19,6 +21,8 @@ mod report;
 mod run;
 mod selection;
 mod sql;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -43,6 +47,8 @@ pub enum Command {
     Cores(cores::Cores),
     Events(events::Events),
     Lab(lab::Labs),
+    Completions(completions::Completions),
+    Extras(extras::Extras),
 }
 
 impl Command {
@@ -67,6 +73,8 @@ impl Command {
             Self::Cores(command) => command.execute(),
             Self::Events(command) => command.execute(),
             Self::Lab(command) => command.execute(),
+            Self::Completions(command) => command.execute(),
+            Self::Extras(command) => command.execute(),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use pwb_objects::{Catalog, Site, SiteKind};
-use pwb_report::{Cell, Table};
+use pwb_report::{Cell, Table, file_name};
 
 use crate::chip::ChipOptions;
 use crate::compile::SourceOptions;
@@ -87,10 +87,6 @@ impl Probes {
         }
         output::print(&table.render(self.output.format, output::style()))
     }
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 fn arguments(site: &Site) -> Cell {

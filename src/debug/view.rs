@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use pwb_counters::{Isa, ThreadId};
 use pwb_debugger::{Error, Guest, registers};
 use pwb_emu::Register;
 use pwb_emu::inspect::{Frame, Mapping, Pause};
 use pwb_objects::{Globals, TypeId, Types, Variable, VariableError};
+use pwb_report::file_name;
 
 /// What has been read of the program and its libraries, by the guest's paths. Every run of a session shares it.
 pub struct Library {
@@ -27,10 +28,6 @@ pub struct View<'a, 'p> {
     pub pause: &'a mut Pause<'p>,
     pub thread: ThreadId,
     pub library: &'a mut Library,
-}
-
-fn file_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
 impl<'a, 'p> View<'a, 'p> {
@@ -87,9 +84,10 @@ impl<'a, 'p> View<'a, 'p> {
         };
         let line = self.library.lines.entry((path.clone(), frame.address)).or_insert_with(|| {
             let (file, line) = self.pause.catalog().line_at(frame.object, frame.address)?;
-            Some(format!(" at {}:{line}", file_name(file.as_ref())))
+            Some(format!(" at {}:{line}", file_name(&file)))
         });
-        format!("{}{} ({}+{:#x})", frame.function, line.as_deref().unwrap_or_default(), file_name(&path), frame.address)
+        let (line, path) = (line.as_deref().unwrap_or_default(), path.to_string_lossy());
+        format!("{}{line} ({}+{:#x})", frame.function, file_name(&path), frame.address)
     }
 
     /// The same for the thread's next instruction.
