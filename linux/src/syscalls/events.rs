@@ -60,8 +60,7 @@ pub fn timerfd_create(call: &mut Call, clock: i32, flags: u32) -> Reply {
 
 pub fn timerfd_gettime(call: &mut Call, fd: Fd, to: Pointer, width: Width) -> Reply {
     let [interval, left] = call.file(fd)?.downcast::<TimerCounter>().ok_or(Errno::INVAL)?.setting(call);
-    call.write_timespec(to, interval, width)?;
-    call.write_timespec(to.offset(2 * width.size(call)), left, width)?;
+    call.write_itimerspec(to, [interval, left], width)?;
     Ok(0)
 }
 

@@ -54,6 +54,11 @@ impl Call<'_> {
         self.write_integers(to, width.size(self), &[time.as_secs(), time.subsec_nanos().into()])
     }
 
+    pub(super) fn write_itimerspec(&mut self, to: Pointer, [interval, left]: [Duration; 2], width: Width) -> Reply<()> {
+        self.write_timespec(to, interval, width)?;
+        self.write_timespec(to.offset(2 * width.size(self)), left, width)
+    }
+
     /// How long it is until `clock` shows `time`.
     pub(super) fn time_until(&mut self, clock: i32, time: Duration) -> Reply<Duration> {
         Ok(time.saturating_sub(self.read_clock(clock)?))

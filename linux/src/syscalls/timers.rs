@@ -97,8 +97,7 @@ fn created(call: &mut Call, id: u32) -> Reply<Timer> {
 pub fn gettime(call: &mut Call, id: u32, to: Pointer, width: Width) -> Reply {
     let timer = created(call, id)?;
     let Setting { left, interval } = call.timer_setting(&timer);
-    call.write_timespec(to, interval, width)?;
-    call.write_timespec(to.offset(2 * width.size(call)), left, width)?;
+    call.write_itimerspec(to, [interval, left], width)?;
     Ok(0)
 }
 
