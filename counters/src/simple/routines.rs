@@ -160,9 +160,20 @@ fn call_back(code: &mut Section, before: &[u8], callback: usize, after: &[u8]) -
 }
 
 /// Goes to the code for the record. A notice has the entry before the first.
+///
+/// The two paths of a block have ids in a row, so each of the two jumps mostly has one target. The host predicts that better.
 pub(super) fn dispatch(code: &mut Section) -> &mut Section {
     const { assert!(Header::NOTICE.0 as i32 == -1) };
-    code.add(snippet!("movsxd rax, dword ptr [rbx + 1]", "jmp qword ptr [r8 + rax * 8]"), &[])
+    code.add(
+        snippet!(
+            "movsxd rax, dword ptr [rbx + 1]",
+            "test al, 1",
+            "jnz 2f",
+            "jmp qword ptr [r8 + rax * 8]",
+            "2: jmp qword ptr [r8 + rax * 8]"
+        ),
+        &[],
+    )
 }
 
 impl Routines {
