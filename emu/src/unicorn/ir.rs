@@ -35,7 +35,9 @@ const HOST_CODE: usize = 2;
 
 impl Call {
     pub fn intrinsic(&self) -> Option<Intrinsic> {
-        [Intrinsic::LookUp, Intrinsic::HostCode, Intrinsic::WriteAhead].into_iter().find(|&it| it as usize == self.function)
+        [Intrinsic::LookUp, Intrinsic::HostCode, Intrinsic::WriteAhead]
+            .into_iter()
+            .find(|&it| it as usize == self.function)
     }
 
     pub fn input_count(&self) -> usize {
@@ -179,10 +181,10 @@ impl Ir {
         index < self.context().nb_globals as usize
     }
 
-    /// Whether it keeps its value across a branch.
+    /// Whether it keeps its value across a branch, though it is no global.
     #[inline]
-    pub fn has_lasting_home(self, index: usize) -> bool {
-        self.is_global(index) || self.context().temps[index].temp_local() != 0
+    pub fn is_local(self, index: usize) -> bool {
+        self.context().temps[index].temp_local() != 0
     }
 
     pub fn is_quad(self, argument: usize) -> bool {
@@ -266,6 +268,7 @@ impl Emitter {
         to
     }
 
+    /// Stores a quad, which for a guest's word has zeros above.
     pub fn store(self, value: Temp, base: Temp, offset: isize) {
         self.emit(INDEX_op_st_i64, &[value.0, base.0, offset as usize]);
     }

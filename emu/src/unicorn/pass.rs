@@ -221,8 +221,7 @@ impl Pass<'_> {
             match source {
                 Source::Access(nth) => {
                     let (op, address) = self.marks.accesses[scan.instructions[step].1 + nth];
-                    let at = self.ir.before(op);
-                    self.write_word(at, 1 + index, at.widen(value, address));
+                    self.write_word(self.ir.before(op), 1 + index, address);
                 }
                 Source::Register(number, offset) => {
                     let at = self.start_of(step);
@@ -281,7 +280,7 @@ impl Pass<'_> {
         let words = self.plan.headers[0].words();
         let transfer = self.plan.branch.map_or(Transfer::Next, |branch| branch.transfer);
         if transfer.is_computed() {
-            self.write_word(at, words - 2, at.widen(value, self.pc));
+            self.write_word(at, words - 2, self.pc);
         }
         if transfer.records_stack_pointer() {
             let mut stack_pointer = at.widen(value, target::stack_pointer(self.ir));

@@ -176,7 +176,10 @@ impl Registers {
     }
 
     fn store(&mut self, size: Size) {
-        let (value, address) = (self.input(0), self.host_address());
+        let (mut value, address) = (self.input(0), self.host_address());
+        if matches!(value, Operand::Memory(..)) && !self.ir.is_quad(self.live.op.arg(0)) {
+            value = self.asm.in_register(Size::Word, value, RCX).into();
+        }
         self.asm.store(size, address, value);
         self.release_inputs();
     }
@@ -212,7 +215,7 @@ impl Registers {
             }
             _ => None,
         };
-        if self.changes_home(1) {
+        if self.changes_home(1, size) {
             self.asm.arithmetic(size, operation, left, right);
             self.release_inputs();
         } else if let Some(sum) = sum {

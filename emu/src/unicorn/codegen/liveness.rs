@@ -30,6 +30,27 @@ impl Live {
         self.op.arg(usize::from(self.outputs + self.inputs) + 1)
     }
 
+    /// Takes the place of the next op too, if that only copies this one's result or cuts it to a word.
+    fn absorbs(&mut self, ir: Ir, next: &Self) -> bool {
+        if self.outputs != 1 || self.is_stored(0) || next.op.arg(1) != self.op.arg(0) || next.is_read_later(1) {
+            return false;
+        }
+        let opcode = match (self.op.opcode(), next.op.opcode()) {
+            (opcode, INDEX_op_mov_i64) => opcode,
+            (opcode, INDEX_op_mov_i32) if !ir.is_quad(self.op.arg(0)) => opcode,
+            (INDEX_op_add_i64, INDEX_op_ext32u_i64) => INDEX_op_add_i32,
+            (INDEX_op_sub_i64, INDEX_op_ext32u_i64) => INDEX_op_sub_i32,
+            (INDEX_op_and_i64, INDEX_op_ext32u_i64) => INDEX_op_and_i32,
+            (INDEX_op_or_i64, INDEX_op_ext32u_i64) => INDEX_op_or_i32,
+            (INDEX_op_xor_i64, INDEX_op_ext32u_i64) => INDEX_op_xor_i32,
+            _ => return false,
+        };
+        self.op.set_opcode(opcode);
+        self.op.set_arg(0, next.op.arg(0));
+        (self.read_later, self.stored) = (self.read_later & !1 | next.read_later & 1, next.stored);
+        true
+    }
+
     fn never_goes_on(&self) -> bool {
         match self.op.opcode() {
             INDEX_op_br | INDEX_op_exit_tb | INDEX_op_goto_ptr => true,
@@ -46,6 +67,8 @@ struct Future {
     read_before: u32,
     /// It is written before this place that looks at memory.
     written_before: u32,
+    /// Some later op reads it. Unicorn jumps back only to a way out, which reads nothing but globals.
+    is_ever_read: bool,
 }
 
 /// Keeps its room from block to block.
@@ -73,10 +96,11 @@ impl Liveness {
             };
             for output in 0..outputs {
                 let future = &mut self.futures[temp(output)];
-                let is_stored = ir.has_lasting_home(temp(output)) && future.written_before != looks;
+                let lasts = ir.is_global(temp(output)) || (future.is_ever_read && ir.is_local(temp(output)));
+                let is_stored = lasts && future.written_before != looks;
                 live.read_later |= u16::from(is_read(future, temp(output), flushes)) << output;
                 live.stored |= u8::from(is_stored) << output;
-                *future = Future { read_before: 0, written_before: looks };
+                *future = Future { read_before: 0, written_before: looks, ..*future };
             }
             let flags = if opcode == INDEX_op_call { live.call_flags() } else { 0 };
             let is_pure = match opcode {
@@ -106,9 +130,12 @@ impl Liveness {
                 live.read_later |= u16::from(is_read(&self.futures[temp(input)], temp(input), flushes)) << input;
             }
             for input in inputs {
-                self.futures[temp(input)].read_before = flushes[usize::from(ir.is_global(temp(input)))];
+                let future = &mut self.futures[temp(input)];
+                (future.read_before, future.is_ever_read) = (flushes[usize::from(ir.is_global(temp(input)))], true);
             }
-            kept -= 1;
+            if !self.ops.get(kept).is_some_and(|next| live.absorbs(ir, next)) {
+                kept -= 1;
+            }
             self.ops[kept] = live;
         }
         self.ops.drain(..kept);

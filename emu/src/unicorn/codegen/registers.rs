@@ -121,9 +121,10 @@ impl Registers {
         }
     }
 
-    /// Whether the first output is the same temporary as an input, and only its home needs it.
-    pub fn changes_home(&self, argument: usize) -> bool {
-        self.temp(0) == self.temp(argument) && self.places[self.temp(0)] == Place::Home && !self.live.is_read_later(0)
+    /// Whether the first output is the same temporary as an input, has this size, and is needed only at home.
+    pub fn changes_home(&self, argument: usize, size: Size) -> bool {
+        let is_at_home = self.places[self.temp(0)] == Place::Home && Self::home(self.ir, self.temp(0)).1 == size;
+        self.temp(0) == self.temp(argument) && is_at_home && !self.live.is_read_later(0)
     }
 
     /// A register that holds nothing, and that this op has not used.
