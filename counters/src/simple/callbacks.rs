@@ -38,10 +38,9 @@ extern "sysv64" fn access(state: &mut State, id: u32, address: u64, time: u64, _
 /// It calls nothing else unless it gives up, so that it has few registers to save.
 extern "sysv64" fn miss<const WAYS: usize>(state: &mut State, id: u32, address: u64, time: u64, last: u64) {
     let is_in_one_line = address ^ last < state.hierarchy.dcache.geometry.line;
+    let row = state.registers.reins.row();
     // SAFETY: `Callbacks::new` has chosen this by the ways.
-    if !is_in_one_line
-        || !unsafe { state.hierarchy.access_unhashed(id, address, (time, state.registers.reins.row()), WAYS) }
-    {
+    if !is_in_one_line || !unsafe { state.hierarchy.access_unhashed(id, address, (time, row), WAYS) } {
         access(state, id, address, time, last);
     }
 }

@@ -181,7 +181,7 @@ impl Writer<'_> {
         let shortcuts = self.routines.shortcuts;
         match (link.transfer, link.role) {
             _ if is_watchful => {}
-            (Transfer::Call | Transfer::IndirectCall, Role::Body) => {
+            (Transfer::Call | Transfer::IndirectCall, Role::Body | Role::Stub) => {
                 let (call, back) =
                     (snippet!("mov edi, {hole}", "movabs rsi, {hole} << 32 | {hole}"), link.return_address());
                 hot.add(call, &[link.site.index(), back as usize, back as usize >> 32])

@@ -1,5 +1,7 @@
 //! A core with Callgrind's caches and branch predictors and no pipeline. Its cycles are an estimate: one for each
 //! instruction, and a fixed penalty for each miss and each wrong prediction.
+//!
+//! [`running`] defines what is done for a record. The [`compiler`] makes host code of that for the paths that run often.
 
 mod callbacks;
 mod compiler;

@@ -161,7 +161,7 @@ fn call_back(code: &mut Section, before: &[u8], callback: usize, after: &[u8]) -
 
 /// Goes to the code for the record. A notice has the entry before the first.
 ///
-/// The two paths of a block have ids in a row, so each of the two jumps mostly has one target. The host predicts that better.
+/// The two paths of a block have ids in a row, so each jump mostly has one target, which the host predicts better.
 pub(super) fn dispatch(code: &mut Section) -> &mut Section {
     const { assert!(Header::NOTICE.0 as i32 == -1) };
     code.add(

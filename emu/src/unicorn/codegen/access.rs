@@ -70,7 +70,8 @@ impl Registers {
     /// `wide` is the size of the op.
     pub fn access(&mut self, wide: Size, is_store: bool) -> Detour {
         let description = self.live.op.arg(2) as u32;
-        let kind = Kind(description | u32::from(is_store) * Kind::STORE | u32::from(wide == Size::Quad) * Kind::WIDE);
+        let flag = |flag, is_set| if is_set { flag } else { 0 };
+        let kind = Kind(description | flag(Kind::STORE, is_store) | flag(Kind::WIDE, wide == Size::Quad));
         let address = self.input(1);
         let value = if is_store { self.input(0) } else { self.output(1, &[]).into() };
         let asm = &mut self.asm;

@@ -42,13 +42,8 @@ impl Generator {
     pub unsafe fn new(ir: Ir, pinned: [Temp; PINNED.len()], pc: Temp) -> Self {
         let (pinned, pc) = (pinned.map(|temp| ir.index_of(temp.0)), ir.index_of(pc.0));
         // SAFETY: passed on to the caller.
-        Self {
-            routines: unsafe { Routines::install(ir, pinned) },
-            pinned,
-            pc,
-            liveness: Liveness::default(),
-            code: Vec::new(),
-        }
+        let routines = unsafe { Routines::install(ir, pinned) };
+        Self { routines, pinned, pc, liveness: Liveness::default(), code: Vec::new() }
     }
 }
 
