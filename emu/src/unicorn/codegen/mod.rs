@@ -180,13 +180,14 @@ impl Writer<'_> {
         const ARGUMENTS: [Reg; 6] = [RDI, RSI, RDX, RCX, R8, R9];
         let registers = &mut self.registers;
         let (live, flags) = (registers.live, registers.live.call_flags());
-        let first = usize::from(live.outputs);
-        let argument = |(to, input)| {
-            let size = if registers.ir.is_quad(live.op.arg(input)) { Size::Quad } else { Size::Word };
-            (to, size, registers.peek(input))
-        };
-        let mut moves: Vec<_> =
-            ARGUMENTS.into_iter().zip(first..first + usize::from(live.inputs)).map(argument).collect();
+        let (function, first) = (live.op.as_call().expect("it is one").function, usize::from(live.outputs));
+        let inputs: Vec<_> = (first..first + usize::from(live.inputs)).map(|input| registers.peek(input)).collect();
+        if target::inline(&mut registers.asm, function, &inputs) {
+            return registers.finish(RAX);
+        }
+        let size = |input| if registers.ir.is_quad(live.op.arg(input)) { Size::Quad } else { Size::Word };
+        let arguments = ARGUMENTS.into_iter().zip(first..).zip(inputs);
+        let mut moves: Vec<_> = arguments.map(|((to, input), from)| (to, size(input), from)).collect();
         registers.release_inputs();
         registers.vacate_all();
         while !moves.is_empty() {
@@ -204,7 +205,7 @@ impl Writer<'_> {
 
         let sees_globals = flags & Globals::Untouched as usize == 0;
         sees_globals.then(|| registers.asm.call(self.routines.save));
-        registers.asm.call_far(live.op.as_call().expect("it is one").function);
+        registers.asm.call_far(function);
         if sees_globals && flags & Globals::Abandoned as usize == 0 {
             registers.asm.call(self.routines.restore);
         }

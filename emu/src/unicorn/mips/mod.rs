@@ -12,6 +12,7 @@ use super::ir::{Emitter, Ir, Temp};
 use super::sys::*;
 use crate::arch::Exception;
 use crate::translate::Scan;
+use crate::unicorn::assembler::{Assembler, Operand};
 use crate::{Fault, Register};
 
 pub type Env = CPUMIPSState;
@@ -174,6 +175,11 @@ pub fn describe(tb: &TranslationBlock) -> Scan {
 /// None: the decoder takes the addresses of `ll`, `swl` and `swr` from their registers.
 pub fn hidden_access(_: usize) -> Option<(OperandKind, u16, usize)> {
     None
+}
+
+/// No helper's work is done in place.
+pub fn inline(_: &mut Assembler, _: usize, _: &[Operand]) -> bool {
+    false
 }
 
 /// `$0` has no global.

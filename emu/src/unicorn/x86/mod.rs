@@ -1,6 +1,7 @@
 //! What is special to Unicorn's `x86_64` target, which also runs i386.
 
 mod elementary;
+mod flags;
 mod host_code;
 mod image;
 mod integer;
@@ -16,6 +17,7 @@ use pwb_counters::Isa;
 use pwb_counters::trace::OperandKind::{self, Store};
 use unicorn_engine_sys::X86CpuModel;
 
+pub use self::flags::inline;
 pub use self::rewrite::rewrite;
 pub use self::units::{run, save_running};
 use super::ir::{Emitter, Ir, Temp};
