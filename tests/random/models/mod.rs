@@ -12,6 +12,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use fastrand::Rng;
+use pwb_emu::arch::Core;
 
 use self::program::Program;
 use self::reference::{Events, Settings};
@@ -123,22 +124,24 @@ fn random_mips_core(rng: &mut Rng) -> Settings {
     choose(rng, choices).into_iter().chain(random_caches(rng)).collect()
 }
 
+/// A core's defaults may have code of their own.
+fn sometimes_usual(settings: Settings, rng: &mut Rng, core: &Core) -> Settings {
+    let defaults = (core.settings)();
+    if one_in(rng, 4) {
+        settings.into_keys().map(|key| (key.clone(), defaults.number(&key))).collect()
+    } else {
+        settings
+    }
+}
+
 /// Events that a program may happen not to cause.
 const RARE: &[&str] = &["icache_misses", "l2_fetch_misses", "l2_load_misses", "l2_store_misses", "l2_writebacks"];
 
 #[test]
 fn x86_counts_are_those_of_plain_caches_and_predictors() {
     for_each_seed(8, |bench, rng, seed| {
-        let (guest, mut settings) = (Guest::random(bench, rng, in_turn(seed, &X86)), random_caches(rng));
-        // The default shapes may have code of their own.
-        if seed % 4 == 0 {
-            let shapes = [("icache", 32 << 10, 8), ("dcache", 32 << 10, 8), ("l2", 8 << 20, 16)];
-            for (name, size, ways) in shapes {
-                settings.extend(
-                    [("size", size), ("ways", ways), ("line", 64)].map(|(part, n)| (format!("{name}.{part}"), n)),
-                );
-            }
-        }
+        let (guest, core) = (Guest::random(bench, rng, in_turn(seed, &X86)), &pwb_arch_x86::CORES[0]);
+        let settings = sometimes_usual(random_caches(rng), rng, core);
         let events = reference::x86(&settings, &guest.places, &guest.walk.steps);
         guest.check(&guest.run(bench, rng, &settings, &[]), &events, RARE);
     });
@@ -147,9 +150,10 @@ fn x86_counts_are_those_of_plain_caches_and_predictors() {
 #[test]
 fn mips_counts_are_those_of_plain_caches_tlbs_and_predictors() {
     for_each_seed(8, |bench, rng, seed| {
-        let (guest, settings, votes) =
-            (Guest::random(bench, rng, in_turn(seed, &MIPS)), random_mips_core(rng), rng.bool());
-        let core = in_turn(seed / 2, &["--arch=mips34k", "--arch=mips74k", "--arch=interaptiv", "--arch=mips24k"]);
+        let (guest, core) =
+            (Guest::random(bench, rng, in_turn(seed, &MIPS)), in_turn(seed / 2, &pwb_arch_mips::CORES.each_ref()));
+        let (settings, votes) = (sometimes_usual(random_mips_core(rng), rng, core), rng.bool());
+        let core = &format!("--arch={}", core.name);
         let predictor = if votes { "--set=branch.predictor=majority" } else { "--set=branch.predictor=bimodal" };
         let events = reference::mips(&settings, votes, &guest.places, &guest.walk.steps);
         guest.check(&guest.run(bench, rng, &settings, &[core, predictor]), &events, RARE);

@@ -76,7 +76,9 @@ pub struct Program {
 
 impl Program {
     pub fn random(rng: &mut Rng, isa: Isa) -> Self {
-        let (forms, exit) = (forms::of(isa), rng.usize(6..30));
+        // In a small program most paths are hot, which the models treat differently.
+        let most = pick(rng, &[6, 12, 30]);
+        let (forms, exit) = (forms::of(isa), rng.usize(3..most));
         let all = Vec::from_iter((1..exit).map(|function| Label(function, 0)));
         let mut functions = vec![vec![forms.start(), forms.call(rng, Err(all)), forms.jump(rng, Ok(Label(0, 1)))]];
         functions.extend((1..exit).map(|function| random_function(rng, &*forms, function, exit)));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 
 use super::program::{Effect, Instruction, Kind, Label, Program, TAPE, Word};
-use crate::seeds::pick;
+use crate::seeds::{one_in, pick};
 
 pub const TAPE_ADDRESS: u64 = 0x0f00_0000;
 /// The stack, and then the arena.
@@ -15,7 +15,7 @@ const ARENA: u64 = DATA_ADDRESS + 0x10_0000;
 pub const FIRST_POINTERS: [u64; 5] = [ARENA, ARENA, ARENA, TAPE_ADDRESS, ARENA - 0x1_0000];
 
 /// About so many instructions run.
-const LENGTH: usize = 40_000;
+const LENGTH: usize = 100_000;
 const DEEPEST: usize = 40;
 
 /// Instructions are named by their index in the program.
@@ -71,6 +71,8 @@ struct Walker<'a> {
     /// Where each call returns to, and what was on the stack there.
     frames: Vec<(usize, u64)>,
     on_stack: u64,
+    /// One address in so many may be far from the others.
+    locality: u32,
     walk: Walk,
 }
 
@@ -84,7 +86,9 @@ impl Walk {
             }
         }
         let (pointers, target, frames, walk) = (FIRST_POINTERS, Label(0, 0), Vec::new(), Walk::default());
-        let mut walker = Walker { rng, program, code, labels, pointers, bits: 0, target, frames, on_stack: 1, walk };
+        let locality = pick(rng, &[1, 1, 8, 200]);
+        let mut walker =
+            Walker { rng, locality, program, code, labels, pointers, bits: 0, target, frames, on_stack: 1, walk };
         let mut next = Some(0);
         while let Some(at) = next {
             next = walker.run(at);
@@ -189,7 +193,7 @@ impl Walker<'_> {
     fn address(&mut self) -> u64 {
         let (rng, other) = (&mut *self.rng, self.pointers[..TAPE].to_vec());
         let offset = match rng.u32(..8) {
-            0..3 => rng.u64(..600),
+            choice if choice < 3 || !one_in(rng, self.locality) => rng.u64(..600),
             3 | 4 => pick(rng, &other) - ARENA + rng.u64(..100),
             5 => rng.u64(..12) << rng.u32(10..17),
             6 => 4096 * rng.u64(1..20) - rng.u64(..24),
