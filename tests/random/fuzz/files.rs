@@ -12,8 +12,9 @@ use crate::support::*;
 
 const COPIES: usize = 4;
 
-const QUESTIONS: &str = "break ready\nbreak values.c:47\ncontinue\nbacktrace\nprint nodes\nprint queue\nprint flags\nprint grid
-print *queue.items[2]->next\nprint main::calls\nprint *(struct node *)&queue\nprint greeting\nprint mine\nwatch zeros\nnext\ndump\n";
+const QUESTIONS: &str = "break ready\nbreak values.c:47\ncontinue\nbacktrace\nprint nodes\nprint queue\nprint flags
+print grid\nprint *queue.items[2]->next\nprint main::calls\nprint *(struct node *)&queue\nprint greeting\nprint mine
+watch zeros\nnext\ndump\n";
 
 /// The headers and each section, so that small ones are hit as often as large ones.
 fn parts(program: &[u8]) -> Vec<Range<usize>> {
@@ -52,10 +53,10 @@ fn damaged_programs() {
         let program = fs::read(bench.build(isa, source, &flags.concat())).unwrap();
 
         fs::create_dir_all(bench.path("root/lib")).unwrap();
-        let loader = if isa.is_mips() {
-            "ld.so.1"
-        } else {
-            if isa == Isa::I386 { "ld-linux.so.2" } else { "ld-linux-x86-64.so.2" }
+        let loader = match isa {
+            Isa::Mips | Isa::Mipsel => "ld.so.1",
+            Isa::I386 => "ld-linux.so.2",
+            Isa::X86_64 => "ld-linux-x86-64.so.2",
         };
         for (name, copy) in [(loader, "root/lib/loader"), ("libc.so.6", "root/lib/libc.so.6")] {
             let path = succeed(Command::new(format!("{}-gcc", isa.triplet())).arg(format!("-print-file-name={name}")));

@@ -8,8 +8,8 @@ use super::{CONFINED, install, survive};
 use crate::seeds::{for_each_seed, in_turn, one_in, pick};
 use crate::support::*;
 
-const ODD: &str = "0 1 -1 4294967296 9223372036854775807 18446744073709551615 99999999999999999999 0x 0xffffffffffffffff \
-    0x7fffffff 1e400 nan é 字 \u{202e} \u{1b} \t \\ \" ' * ? % { } [ ] ( ) , . : = + -";
+const ODD: &str = "0 1 -1 4294967296 9223372036854775807 18446744073709551615 99999999999999999999 0x \
+    0xffffffffffffffff 0x7fffffff 1e400 nan é 字 \u{202e} \u{1b} \t \\ \" ' * ? % { } [ ] ( ) , . : = + -";
 
 /// Up to so many of the words, with a few odd ones among them.
 fn jumble(rng: &mut Rng, words: &str, most: usize) -> String {
@@ -42,15 +42,17 @@ fn toml_value(rng: &mut Rng, depth: u32) -> String {
 }
 
 fn toml_line(rng: &mut Rng, depth: u32) -> String {
-    let keys = "a a b b name args stdin exclude keep arch seed timeout cflags probe env tag set slurm matrix tcs tty cpus \
-        env.A tag.b dcache.size dcache \"dcache.size\" set.tcs matrix.a max-instructions \"\" \"a.b\" \"é\" run_id status";
+    let keys = "a a b b name args stdin exclude keep arch seed timeout cflags probe env tag set slurm matrix \
+        tcs tty cpus env.A tag.b dcache.size dcache \"dcache.size\" set.tcs matrix.a max-instructions \
+        \"\" \"a.b\" \"é\" run_id status";
     format!("{} = {}", pick(rng, &Vec::from_iter(keys.split(' '))), toml_value(rng, depth))
 }
 
 #[test]
 fn jumbled_experiments() {
-    let sample = "name = \"sample\"\nprogram = \"guest\"\nargs = [\"{a}\", \"{b}\"]\nexclude = [{ a = 1, b = [[]] }]\n[env]\nA = \"{a}\"
-[slurm]\ntime = \"1:00\"\n[matrix]\na = [1, 2]\nb = [[], [\"x\", \"y\"]]\narch = [\"mips34k\"]\n\"dcache.size\" = [\"8K\"]";
+    let sample = "name = \"sample\"\nprogram = \"guest\"\nargs = [\"{a}\", \"{b}\"]\nexclude = [{ a = 1, b = [[]] }]
+[env]\nA = \"{a}\"\n[slurm]\ntime = \"1:00\"
+[matrix]\na = [1, 2]\nb = [[], [\"x\", \"y\"]]\narch = [\"mips34k\"]\n\"dcache.size\" = [\"8K\"]";
     for_each_seed(1, |bench, rng, _| {
         fs::rename(bench.assemble(Isa::Mips, "", &[]), bench.path("guest")).unwrap();
         for round in 0..40 {
@@ -92,8 +94,9 @@ fn jumbled_probes() {
 fn jumbled_debugger_commands() {
     let moves = "break delete continue step next back goto thread threads backtrace counters unwatch dump trace b bt";
     let places = "ready main values.c:47 values.c: * $pc $ra 1 2 3 1: 1000 cycles ~ 0x400000";
-    let values = "nodes queue flags grid name greeting large ratio zeros mine main::calls 'values.c':: .items .next ->next .wide \
-        .bytes .notify [1] [-1] [0x7fffffffffffffff] * & @ @3 , ,16 + - $sp $pc $4 1 (struct~node~*) (void~*) (char~**) (queue_t~*) ~";
+    let values = "nodes queue flags grid name greeting large ratio zeros mine main::calls 'values.c':: \
+        .items .next ->next .wide .bytes .notify [1] [-1] [0x7fffffffffffffff] * & @ @3 , ,16 + - $sp $pc $4 1 \
+        (struct~node~*) (void~*) (char~**) (queue_t~*) ~";
     for_each_seed(1, |bench, rng, seed| {
         install_values(bench, seed);
         let line = |rng: &mut Rng| match rng.u32(..5) {

@@ -1,9 +1,9 @@
 //! Writes MIPS32 and MIPS16e sequences.
 //!
 //! In a form, `%r` is a register and `%s` the same one each time. `%1`, `%2`, `%4` and `%8` are memory with that
-//! alignment. `%i` and `%u` are signed and unsigned constants, `%n` is a small one, and `%a` an accumulator. `%f` and `%d`
-//! hold singles and doubles. These never become a NaN other than the default one, which qemu does not pass on as it
-//! should; other results go to `$f20`.
+//! alignment. `%i` and `%u` are signed and unsigned constants, `%n` is a small one, and `%a` an accumulator. `%f` and
+//! `%d` hold singles and doubles. These never become a NaN other than the default one, which qemu does not pass on as
+//! it should; other results go to `$f20`.
 
 use fastrand::Rng;
 

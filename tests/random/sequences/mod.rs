@@ -42,9 +42,7 @@ fn compare(bench: &Bench, rng: &mut Rng, isa: Isa, source: &str, flags: &[&str])
     let program = bench.compile(isa, &bench.write("sequences.S", source), &flags.concat());
     let mut oracle = if isa.is_mips() { qemu(isa) } else { Command::new("env") };
     let args = [ROUNDS, pick(rng, &["0", "0", "1"])];
-    let expected = succeed(
-        oracle.args(isa.is_mips().then_some("-cpu").into_iter().flat_map(|it| [it, "74Kf"])).arg(&program).args(args),
-    );
+    let expected = succeed(oracle.env("QEMU_CPU", "74Kf").arg(&program).args(args));
     assert!(expected.matches("signal").count() > SEQUENCES / 2, "there are faults");
 
     // The code that the engine makes depends on what is traced, and on where slices end.

@@ -248,8 +248,9 @@ impl Writer<'_> {
         let (same, mut before, mut may_fault) = (register(self.rng, bits), String::new(), false);
         let mut memory = |rng: &mut Rng, alignment: i32| {
             let ((displacement, is_risky), base) = (displacement(rng), name(self.base, pointer_bits));
-            may_fault |= is_risky || alignment > 1;
-            let displacement = if one_in(rng, 20) { displacement } else { displacement & -alignment };
+            may_fault |= is_risky || alignment == 16;
+            let displacement =
+                if alignment == 16 && one_in(rng, 20) { displacement } else { displacement & -alignment };
             match rng.u32(..6) {
                 0 => format!("[arena + {}]", 8192 + displacement),
                 1 if alignment == 1 => {
@@ -260,10 +261,12 @@ impl Writer<'_> {
                 _ => format!("[{base} + {displacement}]"),
             }
         };
+        // Some hosts punish a locked access that crosses a line.
+        let alignment = if form.contains("lock") || form.contains("|xchg") { 8 } else { 1 };
         let size = bits.ilog2() as usize - 3;
         let code = expand(self.rng, form, |rng, letter| match (letter, rng.bool()) {
             ('r', _) | ('x', true) => register(rng, bits),
-            ('m' | 'x', _) => format!("{} ptr {}", ["byte", "word", "dword", "qword"][size], memory(rng, 1)),
+            ('m' | 'x', _) => format!("{} ptr {}", ["byte", "word", "dword", "qword"][size], memory(rng, alignment)),
             ('s', _) => same.clone(),
             ('z', _) => ["b", "w", "d", "q"][size].into(),
             ('d', _) => register(rng, 32),
