@@ -267,7 +267,9 @@ impl Thread {
     }
 
     /// Whether every result is there in time for any instruction to issue in a cycle.
+    #[inline(always)]
     pub fn has_all_by(&self, cycle: u64) -> bool {
+        // The host can gather the signs of many differences at once.
         (self.ready.iter().fold(0, |late, &ready| late | (cycle - 1).wrapping_sub(ready)) as i64) >= 0
     }
 

@@ -65,6 +65,20 @@ pub fn rotate<'a>(
     shared: &mut Shared<'a>,
     units: &mut Units,
 ) -> Option<usize> {
+    with_host_features(
+        #[inline(always)]
+        || take_turns(contexts, lineup, running, shared, units),
+    )
+}
+
+#[inline(always)]
+fn take_turns<'a>(
+    contexts: &mut [Context],
+    lineup: &mut Lineup<'a>,
+    running: u32,
+    shared: &mut Shared<'a>,
+    units: &mut Units,
+) -> Option<usize> {
     let busy = contexts_in(running).filter(|&index| !lineup.ops[index].is_empty()).fold(0, |set, it| set | 1 << it);
     let period = u64::from(u32::count_ones(busy));
     // By index: when its record ends, above four bits for the index.
@@ -86,29 +100,26 @@ pub fn rotate<'a>(
         laps[index] = lap_of(next);
         members[index] = Some(Member { context, index, path, next, since, pace: None, lap: None });
     }
-    let (last, now) = with_host_features(
-        #[inline(always)]
-        || loop {
-            let least = |ends: &[u64]| ends.iter().copied().fold(u64::MAX, u64::min);
-            let first = if busy < 1 << 4 {
-                least(&[ends[0].min(ends[1]), ends[2].min(ends[3])])
-            } else {
-                least(&ends[..MOST_CONTEXTS])
-            };
-            let (index, now) = (first as usize % 16, first >> 4);
-            ends[index] += laps[index];
-            let member = members[index].as_mut().expect("only members have an end");
-            let pace = match member.pace {
-                Some(pace) => member.finish_lap(pace, shared),
-                None => member.finish_first((now, period), lineup, shared),
-            };
-            (member.pace, member.since) = (Some(pace), now);
-            if pace == State::INTERLEAVED || !member.start_lap(period, shared) {
-                break (index, now);
-            }
-            laps[index] = lap_of(member.next);
-        },
-    );
+    let (last, now) = loop {
+        let least = |ends: &[u64]| ends.iter().copied().fold(u64::MAX, u64::min);
+        let first = if busy < 1 << 4 {
+            least(&[ends[0].min(ends[1]), ends[2].min(ends[3])])
+        } else {
+            least(&ends[..MOST_CONTEXTS])
+        };
+        let (index, now) = (first as usize % 16, first >> 4);
+        ends[index] += laps[index];
+        let member = members[index].as_mut().expect("only members have an end");
+        let pace = match member.pace {
+            Some(pace) => member.finish_lap(pace, shared),
+            None => member.finish_first((now, period), lineup, shared),
+        };
+        (member.pace, member.since) = (Some(pace), now);
+        if pace == State::INTERLEAVED || !member.start_lap(period, shared) {
+            break (index, now);
+        }
+        laps[index] = lap_of(member.next);
+    };
     units.now = now;
     members.iter_mut().flatten().for_each(|member| member.catch_up((now, period), lineup, shared, units));
     lineup.turn.pass(last);
@@ -145,6 +156,7 @@ impl<'a> Member<'a, '_> {
     }
 
     /// Brings its pipeline and its place in the lineup up to the present.
+    #[inline(always)]
     fn catch_up(
         &mut self,
         (now, period): (u64, u64),
@@ -159,7 +171,7 @@ impl<'a> Member<'a, '_> {
             let path = if self.since == now { self.context.start_record(shared) } else { Some(self.path) };
             lineup.go_on((self.index, self.context), path.map_or(&[], |path| &path.timed.ops), shared, units);
         }
-        let (issued, rest) = lineup.ops[self.index].split_at(((now - self.since) / period) as usize);
+        let (issued, rest) = lineup.ops[self.index].split_at(((now - self.since) as u32 / period as u32) as usize);
         if !issued.is_empty() {
             let end = (self.since + issued.len() as u64 * period, period);
             self.context.pipeline.issue_in_turns(shared.timing, issued, end);

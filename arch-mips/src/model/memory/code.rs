@@ -100,7 +100,7 @@ impl CodeCache {
         self.store.set_of(line).for_each(|way| self.ask_tenants(way));
         let way = self.store.oldest(line);
         self.evict_tenants(way);
-        self.store.put(way, line, false, time);
+        self.store.put(line, false, time, |_, _| way);
     }
 
     fn ask_tenants(&mut self, way: usize) {

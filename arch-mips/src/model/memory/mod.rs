@@ -136,10 +136,13 @@ impl Memory {
 
     #[inline(always)]
     pub fn translate_code(&mut self, address: u64, time: u64) -> Found {
-        match self.micro_fetch.read_or_put(self.micro_fetch.line_of(address), time) || is_unmapped(address) {
-            true => Found::empty(),
-            false => Found::MICRO_MISS | self.translate(address, time),
+        let page = self.micro_fetch.line_of(address);
+        if self.micro_fetch.read(page, time) {
+            return Found::empty();
         }
+        let found = self.translate_for_micro_tlb(address, time);
+        self.micro_fetch.put_for_oldest(page, time);
+        found
     }
 
     /// The end of what one fetch of `address` brings: a line, or without the cache one beat of the bus.
@@ -193,15 +196,16 @@ impl Memory {
 
     #[inline(always)]
     pub fn translate_data(&mut self, address: u64, time: u64) -> Found {
-        match self.main_tlb.is_some() {
-            _ if is_uncached(address) => Found::empty(),
-            false if !is_unmapped(address) => self.translate(address, time),
-            // An unmapped page takes an entry only so that the next access is quick.
-            _ if self.data_tlb.read_or_put(self.data_tlb.line_of(address), time) || is_unmapped(address) => {
-                Found::empty()
-            }
-            _ => Found::MICRO_MISS | self.translate(address, time),
+        let page = self.data_tlb.line_of(address);
+        if is_uncached(address) || self.data_tlb.read(page, time) {
+            return Found::empty();
         }
+        if self.main_tlb.is_none() && !is_unmapped(address) {
+            return self.translate(address, time);
+        }
+        let found = self.translate_for_micro_tlb(address, time);
+        self.data_tlb.put_for_oldest(page, time);
+        found
     }
 
     /// Loads or stores, if a quick look finds a plain hit. A line that may still be on its way is hidden from it.
@@ -257,8 +261,7 @@ impl Memory {
     /// Brings in a line of data.
     #[inline(always)]
     fn replace_line(&mut self, line: u64, is_store: bool, time: u64) -> Found {
-        let way = self.dcache.oldest(line);
-        let (slot, victim, is_changed) = self.dcache.put(way, line, is_store, time);
+        let (slot, victim, is_changed) = self.dcache.put(line, is_store, time, Store::oldest);
         self.fills = self.fills.wrapping_add(1);
         slot.serial = self.fills;
         slot.set_hidden(true);
@@ -272,6 +275,12 @@ impl Memory {
         found | Found::WRITEBACK.only_if(is_changed) | Found::MEMORY_WRITE.only_if(reaches_memory)
     }
 
+    /// An unmapped page takes an entry there only so that the next use is quick.
+    #[inline(always)]
+    fn translate_for_micro_tlb(&mut self, address: u64, time: u64) -> Found {
+        if is_unmapped(address) { Found::empty() } else { Found::MICRO_MISS | self.translate(address, time) }
+    }
+
     /// Asks the main TLB.
     #[inline(always)]
     fn translate(&mut self, address: u64, time: u64) -> Found {
@@ -281,7 +290,7 @@ impl Memory {
             return Found::empty();
         }
         self.random = self.random.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        main.put(main.pick(pages, self.random >> 16), pages, false, time);
+        main.put(pages, false, time, |main, _| main.pick(pages, self.random >> 16));
         Found::REFILL
     }
 

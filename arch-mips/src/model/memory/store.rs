@@ -19,6 +19,9 @@ const HIDDEN: u64 = 1 << 62;
 const NO_LINE: u64 = 1 << 63;
 const NO_WAY: u32 = u32::MAX;
 
+/// In a set.
+const MOST_WAYS: u64 = 1024;
+
 #[derive(Clone, Copy)]
 #[repr(C, align(32))]
 pub struct Slot {
@@ -191,39 +194,33 @@ impl<const IS_WRITTEN: bool> Store<IS_WRITTEN> {
     #[cold]
     #[inline(never)]
     fn move_back(&mut self, way: usize) {
-        let slot = self.vacate(way);
-        self.occupy(way, slot.line & !HIDDEN).clone_from(&slot);
+        let line = self.ways[way].line;
+        self.free_slot_for(line);
+        *self.hashed(hash(line)) = self.slots[HASHES + way];
+        self.assign(way, line);
     }
 
-    /// Takes a way's line out of its slot.
+    /// Moves any line that has the slot of this one's hash to its spare slot.
     #[inline(always)]
-    fn vacate(&mut self, way: usize) -> Slot {
-        let index = self.ways[way].slot;
+    fn free_slot_for(&mut self, line: u64) {
+        let slot = self.hashed(hash(line));
+        if slot.line != NO_LINE {
+            let way = slot.way as usize;
+            self.slots.swap(hash(line), HASHES + way);
+            self.ways[way].slot = HASHES + way;
+            self.displaced += 1;
+        }
+    }
+
+    /// Has a way hold a line, in the slot of its hash. Gives the line that it had, and whether that was written.
+    #[inline(always)]
+    fn assign(&mut self, way: usize, line: u64) -> (u64, bool) {
+        let old = std::mem::replace(&mut self.ways[way], Way { line, slot: hash(line) });
+        self.displaced -= usize::from((old.slot >= HASHES) & (old.line != NO_LINE));
         // SAFETY: a way has a hash's slot or its spare one.
-        let slot = unsafe { self.slots.get_unchecked_mut(index) };
-        if index >= HASHES && slot.line != NO_LINE {
-            self.displaced -= 1;
-        }
-        Slot { line: std::mem::replace(&mut slot.line, NO_LINE), ..*slot }
-    }
-
-    /// Gives a way a line, and frees the slot of its hash for it.
-    #[inline(always)]
-    fn occupy(&mut self, way: usize, line: u64) -> &mut Slot {
-        let slot = hash(line);
-        self.ways[way] = Way { line, slot };
-        if self.hashed(slot).line != NO_LINE {
-            self.displace(slot);
-        }
-        self.hashed(slot)
-    }
-
-    #[cold]
-    #[inline(always)]
-    fn displace(&mut self, slot: usize) {
-        let way = self.slots[slot].way as usize;
-        (self.ways[way].slot, self.slots[HASHES + way]) = (HASHES + way, self.slots[slot]);
-        self.displaced += 1;
+        let slot = unsafe { self.slots.get_unchecked_mut(old.slot) };
+        slot.line = NO_LINE;
+        (old.line, slot.used[1] != 0)
     }
 
     /// Reads a line that is never hidden if it is there, and says whether it is.
@@ -240,15 +237,12 @@ impl<const IS_WRITTEN: bool> Store<IS_WRITTEN> {
             line,
             #[inline(always)]
             |set, first| {
-                let (mut oldest, mut oldest_use) = (0, u64::MAX);
-                for (nth, way) in set.iter().enumerate() {
+                let uses = set.iter().zip(0..).map(|(way, nth)| {
                     // SAFETY: a way has a hash's slot or its spare one.
                     let [read, written] = unsafe { self.slots.get_unchecked(way.slot) }.used;
-                    let used = if IS_WRITTEN { read.max(written) } else { read };
-                    oldest = std::hint::select_unpredictable(used < oldest_use, nth, oldest);
-                    oldest_use = oldest_use.min(used);
-                }
-                first + oldest
+                    (if IS_WRITTEN { read.max(written) } else { read }) * MOST_WAYS + nth
+                });
+                first + (uses.fold(u64::MAX, u64::min) % MOST_WAYS) as usize
             },
         )
     }
@@ -259,24 +253,29 @@ impl<const IS_WRITTEN: bool> Store<IS_WRITTEN> {
         self.set_of(line).start + (random % self.ways_per_set as u32) as usize
     }
 
-    /// Puts a line that is missing into a way of its set. Gives its slot, the line that makes way, and whether that was
-    /// written.
+    /// Puts a line that is missing into the way of its set that `choose` gives. Gives its slot, the line that makes way,
+    /// and whether that was written.
     #[inline(always)]
-    pub fn put(&mut self, way: usize, line: u64, is_write: bool, time: u64) -> (&mut Slot, u64, bool) {
-        let old = self.vacate(way);
-        let slot = self.occupy(way, line);
+    pub fn put(
+        &mut self,
+        line: u64,
+        is_write: bool,
+        time: u64,
+        choose: impl FnOnce(&Self, u64) -> usize,
+    ) -> (&mut Slot, u64, bool) {
+        // The host often guesses this branch wrongly, so it comes before the choice, which takes long.
+        self.free_slot_for(line);
+        let way = choose(self, line);
+        let (victim, was_written) = self.assign(way, line);
+        let slot = self.hashed(hash(line));
         *slot = Slot { line, used: [time, time * u64::from(is_write)], way: way as u32, serial: 0 };
-        (slot, old.line & !HIDDEN, old.used[1] != 0)
+        (slot, victim, was_written)
     }
 
-    /// Reads a line, in place of the least recently used if it is missing, and says whether it was there.
+    /// The same for a read, in place of the least recently used.
     #[inline(always)]
-    pub fn read_or_put(&mut self, line: u64, time: u64) -> bool {
-        let is_hit = self.read(line, time);
-        if !is_hit {
-            self.put(self.oldest(line), line, false, time);
-        }
-        is_hit
+    pub fn put_for_oldest(&mut self, line: u64, time: u64) {
+        self.put(line, false, time, Self::oldest);
     }
 }
 
