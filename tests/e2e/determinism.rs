@@ -26,6 +26,26 @@ fn chunks_and_host_threads_change_nothing() {
     }
 }
 
+/// Until the pipeline's window has passed, no path is compiled and contexts are timed cycle by cycle.
+#[test]
+fn the_shortcuts_of_the_mips_model_change_nothing() {
+    let bench = Bench::new();
+    let program = bench.build(Isa::Mips, "crowd.c", &["-static", "-pthread"]);
+    let small_caches = ["--set=tcs=1", "--I1=1024,2,32", "--D1=1536,3,16", "--set=branch.return_stack=0"];
+    let cases: [(&[&str], &[&str]); 6] = [
+        (&[], &[]),
+        (&[], &["processes"]),
+        (&["--set=tcs=3", "--set=fetch.lead=1", "--set=branch.penalty=3"], &[]),
+        (&["--set=tcs=1"], &["processes"]),
+        (&small_caches, &[]),
+        (&["--arch=mips74k"], &[]),
+    ];
+    for (options, args) in cases {
+        let counts = |more| all_counts(&bench.run(&[options, &[more]].concat(), &program, args));
+        assert!(counts("--model-thread=true") == counts("--pipeline=exit"), "{options:?} {args:?}");
+    }
+}
+
 #[test]
 fn the_folder_and_the_environment_change_nothing_and_the_seed_does() {
     for isa in Isa::ALL {

@@ -12,7 +12,7 @@ use super::pipeline::Pace;
 
 /// At this many, everything is forgotten, which bounds the memory and changes no count.
 const MOST_SITUATIONS: usize = 1 << 17;
-pub const SHORTCUTS: usize = 1 << 16;
+pub const SHORTCUTS: usize = 1 << 14;
 const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A state of the pipeline: its number, a bit that is left for [`Situation`], and four bits for the lines in flight.

@@ -14,7 +14,7 @@ use super::timed_path::misprediction_lane;
 pub struct Variants {
     pub memo: Memo,
     /// Those that the ledger has not been told of.
-    pub new: NewVariants,
+    pub unreported: NewVariants,
     /// By path and charges. Many situations come to the same, and the ledger is the quicker for having it once.
     numbers: FxHashMap<(PathId, Fingerprint), u32>,
     /// By variant.
@@ -26,20 +26,25 @@ pub type Run<'a> = (PathId, &'a Prepared, bool);
 
 impl Variants {
     pub fn new() -> Self {
-        Self { memo: Memo::new(), new: NewVariants::default(), numbers: FxHashMap::default(), cycles: Vec::new() }
+        Self {
+            memo: Memo::new(),
+            unreported: NewVariants::default(),
+            numbers: FxHashMap::default(),
+            cycles: Vec::new(),
+        }
     }
 
-    /// The variant that has the charges which were last added to [`Self::new`].
+    /// The variant that has the charges which were last added to [`Self::unreported`].
     pub fn number(&mut self, path: PathId) -> u32 {
-        let charges = self.new.open_charges().iter().copied();
+        let charges = self.unreported.open_charges().iter().copied();
         match self.numbers.entry((path, charges.fold(Fingerprint::default(), Fingerprint::with_charge))) {
             Entry::Occupied(known) => {
-                self.new.drop_open_charges();
+                self.unreported.drop_open_charges();
                 *known.get()
             }
             Entry::Vacant(unknown) => {
-                self.cycles.push(cycles_of(self.new.open_charges()));
-                self.new.finish_variant(path);
+                self.cycles.push(cycles_of(self.unreported.open_charges()));
+                self.unreported.finish_variant(path);
                 *unknown.insert(self.cycles.len() as u32 - 1)
             }
         }
@@ -65,9 +70,11 @@ impl Variants {
     fn recall_or_add(&mut self, situation: Situation, run: Run, charges: &[Charge]) -> u32 {
         let (id, Prepared { path, .. }, mispredicted) = run;
         let outcome = self.memo.recall(situation).unwrap_or_else(|| {
-            self.new.charges.extend(path.steps().iter().map(|step| (step.id, Lane::Issue, 1)));
-            self.new.charges.extend_from_slice(charges);
-            self.new.charges.extend(mispredicted.then(|| (path.block.exit_site.id, misprediction_lane(path), 1)));
+            self.unreported.charges.extend(path.steps().iter().map(|step| (step.id, Lane::Issue, 1)));
+            self.unreported.charges.extend_from_slice(charges);
+            self.unreported
+                .charges
+                .extend(mispredicted.then(|| (path.block.exit_site.id, misprediction_lane(path), 1)));
             let variant = self.number(id);
             self.memo.remember(situation, Outcome { variant, state: State::INTERLEAVED })
         });

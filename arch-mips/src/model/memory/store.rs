@@ -317,3 +317,40 @@ impl Bookmark {
         store.displaced > 0 && way < store.ways() && store.slot_of(way).use_if_holding(line, false, time)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use pwb_counters::cache::{Cache, Touch};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        /// The far addresses share slots with the near ones.
+        #[test]
+        fn it_finds_what_a_plain_cache_does(
+            sets in 0..3u32,
+            ways in 1..10usize,
+            uses in prop::collection::vec((0..200u64, 0..3u64, any::<bool>(), any::<bool>()), 1..300),
+        ) {
+            let geometry = Geometry { sets: 1 << sets, ways, line: 16 };
+            let (mut plain, mut store) = (Cache::new(geometry), Store::<true>::new(geometry));
+            for ((near, far, is_write, hide), time) in uses.into_iter().zip(1..) {
+                let address = near + (far << 28);
+                let (line, mut found) = (store.line_of(address), Touch::Hit);
+                if !store.use_quickly(address, is_write, time) {
+                    if store.find_quickly(line).is_none() && !store.bring_back(line) {
+                        let (_, victim, was_written) = store.put(line, is_write, time, Store::oldest);
+                        found = Touch::Miss { written_back: was_written.then(|| store.address_of(victim)) };
+                    }
+                    store.find_quickly(line).unwrap().note_use(is_write, time);
+                }
+                store.find_quickly(line).unwrap().set_hidden(hide);
+                prop_assert_eq!(found, plain.touch(address, is_write));
+            }
+        }
+    }
+}

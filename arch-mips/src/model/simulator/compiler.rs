@@ -1,19 +1,20 @@
 //! Compiles each path that runs often into host code.
 //!
-//! That code does what [`Core::outcome`] does for hits and for a remembered outcome, in half the instructions, and calls
+//! That code does what [`Core::outcome`] does for hits and for a remembered outcome, in fewer instructions, and calls
 //! the same functions for all else. The host also predicts it better than a loop that all paths share. The registers are
 //! listed with the [`routines`](super::routines).
 
 use std::mem::offset_of;
 
+use pwb_counters::PathId;
 use pwb_counters::machine_code::{Arena, Jump, Label, snippet};
 use pwb_counters::predictor::{WRONG, lesson};
 use pwb_counters::reader::{Record, WORDS_AHEAD};
-use pwb_counters::trace::{OperandKind, Transfer};
+use pwb_counters::trace::{Header, OperandKind, Transfer};
 use pwb_emu::PAGE_SIZE;
 
 use super::Core;
-use super::routines::{Routines, dispatch};
+use super::routines::{Routines, dispatch_expecting};
 use crate::model::lookup::{Prepared, TICK};
 use crate::model::memo::{SHORTCUTS, Shortcut, Situation};
 use crate::model::memory::{FOLD, HASH_BITS, Lease, Slot};
@@ -74,9 +75,12 @@ impl Compiler {
             self.entries[1..].fill(self.routines.interpret);
             self.runs.fill(0);
         }
-        let id = record.path().index();
+        let (id, after) = (record.path().index(), record.words().as_ptr_range().end);
+        // SAFETY: unless the records end there, another starts.
+        let next = (after.addr() < core.addresses.end).then(|| Header(unsafe { *after }).path());
         self.entries[1 + id] = hot.here();
-        Writer { core, arena: &mut self.arena, routines: &self.routines, id, path }.write(1 + record.words().len());
+        Writer { core, arena: &mut self.arena, routines: &self.routines, id, path }
+            .write(1 + record.words().len(), next);
     }
 }
 
@@ -90,8 +94,8 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// Its records have so many words.
-    fn write(&mut self, words: usize) {
+    /// Its records have so many words, and `next` has just followed one.
+    fn write(&mut self, words: usize, next: Option<PathId>) {
         self.fetch();
         let operands = self.path.path.operands();
         for (nth, operand) in operands.iter().enumerate() {
@@ -110,7 +114,7 @@ impl Writer<'_> {
         if operands.len() > 1 {
             self.arena.hot.add(snippet!("sub r13, {hole}"), &[operands.len() - 1]);
         }
-        dispatch(self.arena.hot.add(snippet!("add rbx, {hole}"), &[words * WORD]), self.routines.leave);
+        dispatch_expecting(self.arena.hot.add(snippet!("add rbx, {hole}"), &[words * WORD]), self.routines.leave, next);
     }
 
     /// Ends some cold code, which has a routine do what the hot code since the jump to it does.
@@ -173,19 +177,18 @@ impl Writer<'_> {
         hot.add(page, &[operand, page_shift]).add(hash, &[]);
         hot.add(snippet!("cmp rax, [r14 + rdx + {line}]"; line = offset_of!(Slot, line)), &[]);
         let arguments = snippet!("mov rsi, [rbx + {hole}]", "mov edx, {hole}");
-        let page_missed = cold.here();
-        hot.jump(Jump::IF_NOT_EQUAL, page_missed);
+        hot.jump(Jump::IF_NOT_EQUAL, cold.here());
         cold.add(arguments, &[operand, is_store.into()]).jump(Jump::CALL, self.routines.access);
-        let back = cold.len;
-        cold.jump(Jump::ALWAYS, page_missed);
+        // This is written again once it is known where the access ends.
+        let way_back = cold.len;
+        cold.jump(Jump::ALWAYS, hot.here());
 
         hot.add(snippet!("mov [r14 + rdx + {used}], r13"; used = offset_of!(Slot, used)), &[]);
         hot.add(snippet!("mov rax, rcx", "shr rax, {byte}"), &[line_shift]).add(hash, &[]);
         hot.add(snippet!("cmp rax, [r15 + rdx + {line}]"; line = offset_of!(Slot, line)), &[]);
-        let line_missed = cold.here();
-        hot.jump(Jump::IF_NOT_EQUAL, line_missed);
+        hot.jump(Jump::IF_NOT_EQUAL, cold.here());
         hot.add(snippet!("mov [r15 + rdx + {byte}], r13"), &[offset_of!(Slot, used) + usize::from(is_store) * WORD]);
-        cold.len = back;
+        cold.len = way_back;
         cold.jump(Jump::ALWAYS, hot.here()).add(arguments, &[operand, is_store.into()]);
         self.call_and_go_on(self.routines.use_line);
     }

@@ -112,7 +112,7 @@ impl MipsSimulator {
 
     fn tell_ledger(&mut self) {
         // If the ledger has gone, so has any use for this.
-        let _ = self.ledger.send(std::mem::take(&mut self.core.variants.new));
+        let _ = self.ledger.send(std::mem::take(&mut self.core.variants.unreported));
     }
 }
 
@@ -178,7 +178,7 @@ impl Core {
             return outcome;
         }
         let mut pipeline = self.pipeline_in(state);
-        let (list, new) = (self.lookup.incidents.list(), &mut self.variants.new);
+        let (list, new) = (self.lookup.incidents.list(), &mut self.variants.unreported);
         path.timed.simulate((&self.timing, &mut pipeline), &path.path, list, mispredicted, &mut new.charges, |_, _| {});
         let variant = self.variants.number(id);
         let state = self.state_of(pipeline);
@@ -200,7 +200,7 @@ impl Core {
         if self.variants.memo.is_full() {
             let pipeline = self.pipeline_in(self.state);
             self.variants = Variants::new();
-            self.variants.new.replace_all = true;
+            self.variants.unreported.replace_all = true;
             self.state = self.state_of(pipeline);
         }
     }

@@ -15,6 +15,7 @@
 
 use std::mem::{offset_of, transmute};
 
+use pwb_counters::PathId;
 use pwb_counters::machine_code::{Jump, Label, Section, snippet};
 use pwb_counters::reader::Record;
 use pwb_counters::trace::Header;
@@ -63,9 +64,18 @@ pub struct Routines {
 
 /// Goes to the code for the record, unless the records have ended. A notice has the entry before the first.
 pub fn dispatch(code: &mut Section, leave: Label) {
+    dispatch_expecting(code, leave, None);
+}
+
+/// The host predicts a test for a likely path, with two jumps that seldom vary, better than one jump.
+pub fn dispatch_expecting(code: &mut Section, leave: Label, likely: Option<PathId>) {
     const { assert!(Header::NOTICE.0 as i32 == -1) };
     code.add(snippet!("cmp rbx, [rbp + {end}]"; end = offset_of!(Core, addresses.end)), &[]);
-    code.jump(Jump::IF_NOT_BELOW, leave).add(snippet!("movsxd rax, dword ptr [rbx + 1]", "jmp [r11 + rax * 8]"), &[]);
+    code.jump(Jump::IF_NOT_BELOW, leave).add(snippet!("movsxd rax, dword ptr [rbx + 1]"), &[]);
+    if let Some(likely) = likely {
+        code.add(snippet!("cmp eax, {hole}", "jne 2f", "jmp [r11 + rax * 8]", "2:"), &[likely.index()]);
+    }
+    code.add(snippet!("jmp [r11 + rax * 8]"), &[]);
 }
 
 /// Loads the registers that a call loses.
