@@ -1,4 +1,4 @@
-//! The fetches and operands of a record that were more than plain hits.
+//! *Incidents* are the fetches and operands of a record that were more than plain hits.
 
 use super::memo::Fingerprint;
 use super::memory::Found;

@@ -1,5 +1,4 @@
-//! Takes a record through the TLBs, caches and predictors, and lists its *incidents*: the fetches and operands that were
-//! more than plain hits.
+//! Takes a record through the TLBs, caches and predictors, and lists its incidents.
 
 use pwb_counters::PathId;
 use pwb_counters::reader::Record;
@@ -21,8 +20,7 @@ const PLAIN_OPERANDS: usize = 32;
 /// The times that a record takes up: one for each operand, or for each line of its code.
 pub const TICK: u64 = 256;
 
-/// All that a look-up needs to know of a path, worked out once. A usual run reads only the first line of the host's cache.
-#[repr(C, align(64))]
+/// All that a look-up needs to know of a path, worked out once.
 pub struct Prepared {
     pub key: PathKey,
     pub page: Page,
@@ -141,7 +139,7 @@ impl Lookup {
         }
     }
 
-    /// The low bits of the time say which operand this is.
+    /// For a load or store whose page a quick look has not found. The low bits of the time say which operand it is.
     #[inline(never)]
     pub extern "sysv64" fn access(&mut self, address: u64, is_store: bool, time: u64, state: State) {
         let found = self.memory.translate_data(address, time);
@@ -151,6 +149,7 @@ impl Lookup {
         }
     }
 
+    /// The same for its line.
     #[inline(never)]
     pub extern "sysv64" fn use_line(&mut self, address: u64, is_store: bool, time: u64, state: State) {
         match self.memory.use_recent_line(address, is_store, self.in_flight(state), time) {
@@ -159,6 +158,7 @@ impl Lookup {
         }
     }
 
+    /// Kept apart so that the use of a hidden line saves no registers.
     #[inline(never)]
     fn miss(&mut self, address: u64, is_store: bool, time: u64, state: State) {
         match self.memory.miss(address, is_store, time) {
@@ -191,7 +191,7 @@ impl Lookup {
         self.look_up_operand(path, record, time + u64::from(nth), state);
     }
 
-    /// For one of any kind. The low bits of the time say which.
+    /// For an operand of any kind. The low bits of the time say which.
     #[inline(always)]
     pub fn look_up_operand(&mut self, path: &Prepared, record: Record, time: u64, state: State) {
         let nth = (time % TICK) as u8;
@@ -243,7 +243,8 @@ impl Lookup {
         found
     }
 
-    /// Takes a record through the TLBs and caches for as long as quick looks find plain hits, and says whether all did.
+    /// Takes the record that `words` start with through the TLBs and caches for as long as quick looks find plain hits,
+    /// and says whether all did.
     #[inline(always)]
     pub fn hits_quickly(&mut self, path: &Prepared, words: &[u64], offset: u64) -> bool {
         let (time, id) = (self.tick(), Header(words[0]).path());

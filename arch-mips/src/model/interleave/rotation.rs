@@ -7,8 +7,6 @@
 //! All that a record then leaves for the next is how far the fetch unit is ahead, its [`Pace`], and that is remembered.
 //! The contexts' pipelines catch up at the end.
 
-use pwb_counters::reader::with_host_features;
-
 use super::context::Context;
 use super::{Lineup, MOST_CONTEXTS, Shared};
 use crate::model::lookup::Prepared;
@@ -57,22 +55,8 @@ struct Member<'a, 'c> {
 }
 
 /// Issues for as long as the contexts take turns, if they do from the next cycle on. Gives the one that issued last.
-#[inline(never)]
-pub fn rotate<'a>(
-    contexts: &mut [Context],
-    lineup: &mut Lineup<'a>,
-    running: u32,
-    shared: &mut Shared<'a>,
-    units: &mut Units,
-) -> Option<usize> {
-    with_host_features(
-        #[inline(always)]
-        || take_turns(contexts, lineup, running, shared, units),
-    )
-}
-
 #[inline(always)]
-fn take_turns<'a>(
+pub fn rotate<'a>(
     contexts: &mut [Context],
     lineup: &mut Lineup<'a>,
     running: u32,

@@ -8,6 +8,9 @@ use pwb_counters::cache::Geometry;
 
 use super::store::{Bookmark, Store};
 
+/// Code that keeps being rewritten would otherwise leave ever more paths on one line.
+const MOST_TENANTS: usize = 128;
+
 /// The first and the last line that a path's code lies in.
 pub struct Lines([Bookmark; 2]);
 
@@ -41,6 +44,7 @@ impl CodeCache {
         Lines([first, last].map(|address| Bookmark::new(&self.store, address)))
     }
 
+    /// How many lines there are from the first to the last.
     pub fn count(&self, Lines([first, last]): &Lines) -> u64 {
         last.line(&self.store, 0) - first.line(&self.store, 0) + 1
     }
@@ -48,8 +52,7 @@ impl CodeCache {
     /// Reads a path's lines if it has a lease on them.
     #[inline(always)]
     pub fn read_leased(&mut self, path: PathId, time: u64) -> bool {
-        // SAFETY: the path has been added.
-        let lease = unsafe { self.leases.get_unchecked_mut(path.index()) };
+        let lease = &mut self.leases[path.index()];
         if lease.holds {
             lease.last_run = time;
         }
@@ -75,6 +78,9 @@ impl CodeCache {
         }
         for line in first..first + count {
             let way = self.store.search(line).expect("the line has just been read");
+            if self.tenants[way].len() == MOST_TENANTS {
+                self.end_leases_on(way);
+            }
             if !self.tenants[way].contains(&path) {
                 self.tenants[way].push(path);
             }
@@ -99,7 +105,7 @@ impl CodeCache {
     fn replace(&mut self, line: u64, time: u64) {
         self.store.set_of(line).for_each(|way| self.ask_tenants(way));
         let way = self.store.oldest(line);
-        self.evict_tenants(way);
+        self.end_leases_on(way);
         self.store.put(line, false, time, |_, _| way);
     }
 
@@ -108,15 +114,15 @@ impl CodeCache {
         self.store.slot_of(way).note_past_read(last_runs.fold(0, u64::max));
     }
 
-    fn evict_tenants(&mut self, way: usize) {
+    fn end_leases_on(&mut self, way: usize) {
+        self.ask_tenants(way);
         self.tenants[way].drain(..).for_each(|path| self.leases[path.index()].holds = false);
     }
 
     /// Needed before another process's paths use leases.
     pub fn end_leases(&mut self) {
         while let Some(way) = self.let_ways.pop() {
-            self.ask_tenants(way);
-            self.evict_tenants(way);
+            self.end_leases_on(way);
             self.is_let[way] = false;
         }
     }

@@ -19,9 +19,6 @@ const HIDDEN: u64 = 1 << 62;
 const NO_LINE: u64 = 1 << 63;
 const NO_WAY: u32 = u32::MAX;
 
-/// In a set.
-const MOST_WAYS: u64 = 1024;
-
 #[derive(Clone, Copy)]
 #[repr(C, align(32))]
 pub struct Slot {
@@ -237,12 +234,15 @@ impl<const IS_WRITTEN: bool> Store<IS_WRITTEN> {
             line,
             #[inline(always)]
             |set, first| {
-                let uses = set.iter().zip(0..).map(|(way, nth)| {
+                let (mut oldest, mut oldest_use) = (0, u64::MAX);
+                for (nth, way) in set.iter().enumerate() {
                     // SAFETY: a way has a hash's slot or its spare one.
                     let [read, written] = unsafe { self.slots.get_unchecked(way.slot) }.used;
-                    (if IS_WRITTEN { read.max(written) } else { read }) * MOST_WAYS + nth
-                });
-                first + (uses.fold(u64::MAX, u64::min) % MOST_WAYS) as usize
+                    let used = if IS_WRITTEN { read.max(written) } else { read };
+                    oldest = std::hint::select_unpredictable(used < oldest_use, nth, oldest);
+                    oldest_use = oldest_use.min(used);
+                }
+                first + oldest
             },
         )
     }
