@@ -40,8 +40,13 @@ fn the_shortcuts_of_the_mips_model_change_nothing() {
         (&small_caches, &[]),
         (&["--arch=mips74k"], &[]),
     ];
+    let sql =
+        "SELECT function || ' ' || event || ' ' || self || ' ' || inclusive FROM function_events WHERE run_id = ?1
+        UNION ALL SELECT function || ' ' || address || ' ' || count FROM instruction_events
+        WHERE run_id = ?1 AND event = 'cycles' ORDER BY 1";
     for (options, args) in cases {
-        let counts = |more| all_counts(&bench.run(&[options, &[more]].concat(), &program, args));
+        let counts =
+            |more| bench.run(&[options, &[more]].concat(), &program, args).rows(sql, |row| row.get::<_, String>(0));
         assert!(counts("--model-thread=true") == counts("--pipeline=exit"), "{options:?} {args:?}");
     }
 }
