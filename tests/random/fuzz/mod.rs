@@ -11,8 +11,10 @@ use std::process::{Command, Stdio};
 
 use crate::support::*;
 
-/// A minute, files of 256 MiB, and the least memory with which the model still gets a thread.
-const LIMITS: [&str; 6] = ["--signal=KILL", "60", "prlimit", "--core=0", "--fsize=268435456", "--data=4294967296"];
+/// Five minutes, of which one on a processor; files of 256 MiB; and the least memory with which the model still gets a
+/// thread.
+const LIMITS: [&str; 7] =
+    ["--signal=KILL", "300", "prlimit", "--cpu=60", "--core=0", "--fsize=268435456", "--data=4294967296"];
 
 /// Makes a guest see only the folder `root`, and keeps its changes from even that.
 const CONFINED: [&str; 2] = ["--root=root", "--max-instructions=3000000"];
