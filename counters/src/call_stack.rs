@@ -24,6 +24,8 @@ const PUSHED_ARGUMENTS: u64 = 64;
 pub struct Link {
     /// Where the path starts.
     pub address: u64,
+    /// The instruction there.
+    pub start: InstructionId,
     /// The instruction that leads out of it.
     pub site: InstructionId,
     /// How control leaves it.
@@ -40,6 +42,7 @@ impl Link {
     fn start(site: InstructionId) -> Self {
         Self {
             address: 0,
+            start: site,
             site,
             transfer: Transfer::Jump,
             function: NO_FUNCTION,
@@ -56,6 +59,7 @@ impl Link {
         let address = block.steps[0].address;
         Self {
             address,
+            start: block.steps[0].id,
             site: block.exit_site.id,
             transfer: path.exit.transfer,
             function: block.function,

@@ -69,6 +69,20 @@ fn x86_faults_are_those_of_the_host() {
     }
 }
 
+/// The ends of the address space are the likeliest marks of an empty place in a table of targets.
+#[test]
+fn a_computed_jump_to_nowhere_faults_there() {
+    let bench = Bench::new();
+    for (target, jump) in
+        [0, -1_i64, -2].into_iter().flat_map(|it| ["call rax", "push rax; ret"].map(|jump| (it, jump)))
+    {
+        let body = format!("push {target}; mov rax, [rsp]; {jump}");
+        let run = bench.try_run(&["--max-instructions", "100"], bench.assemble(Isa::X86_64, &body, &[]), &[]);
+        assert_eq!(run.status, Some(128 + SIGSEGV), "{body}: {}", run.stderr);
+        assert!(run.stderr.contains(&format!("a jump to {target:#x}")), "{body}: {}", run.stderr);
+    }
+}
+
 #[test]
 fn mips_traps_are_those_of_qemu() {
     let start = "li $t0, 3; mtc1 $t0, $f0; cvt.d.w $f2, $f0; mtc1 $0, $f0; cvt.d.w $f0, $f0; li $t0, 0x400";

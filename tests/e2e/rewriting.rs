@@ -23,6 +23,20 @@ fn a_block_that_rewrites_itself_is_counted_once() {
 }
 
 #[test]
+fn a_jump_is_credited_to_the_version_of_its_target_that_ran() {
+    let bench = Bench::new();
+    let body = "mov ecx, 30; 1: jmp 2f; nop; 2: mov al, 1
+        cmp ecx, 21; jne 3f; mov byte ptr [2b + 1], 2; 3: dec ecx; jnz 1b";
+    let program = bench.assemble(Isa::X86_64, body, &["-Wl,-N,--no-warn-rwx-segments"]);
+    let first_jump =
+        "SELECT count FROM jumps WHERE run_id = ?1 AND address = (SELECT min(address) FROM jumps) ORDER BY 1";
+    assert_eq!(
+        bench.run(&["--collect-jumps=yes"], program, &[]).rows(first_jump, |row| row.get::<_, i64>(0)),
+        [10, 20]
+    );
+}
+
+#[test]
 fn a_changed_branch_takes_its_slot_on_the_next_page_along() {
     let bench = Bench::new();
     let body = "la $s0, 1f; li $s1, 0; b 1f; nop; .balign 4096; .skip 4092

@@ -266,9 +266,9 @@ impl Accounts {
         for id in self.unsettled.drain(..) {
             let variant = &variants[id.index()];
             let runs = variant.unsettled_runs.take();
-            self.books.settle_runs_alone(variant.path, runs);
+            self.books.settle_runs(variant.path, runs);
             for &(instruction, lane, count) in variant.charges(&self.charges) {
-                self.books.settle_alone(instruction, lane as usize, runs * count);
+                self.books.settle(instruction, lane as usize, runs * count);
             }
         }
     }

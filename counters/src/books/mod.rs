@@ -25,7 +25,7 @@ use crate::regions::{Collection, Switch};
 use crate::stamp::{self, Stamp};
 use crate::tally::{Tallies, Tally};
 use crate::trace::{Notice, Path};
-use crate::{ContextId, Event, FunctionId, InstructionId, PathId, ThreadId};
+use crate::{ContextId, Event, InstructionId, PathId, ThreadId};
 
 /// An event as a weighted sum of lanes.
 #[derive(Clone, Debug)]
@@ -118,8 +118,6 @@ pub struct Books<const WORDS: usize> {
     thread: ThreadId,
     accounts: Vec<Account>,
     contexts: Tallies<WORDS>,
-    /// The first instruction of each path, if jumps are counted.
-    targets: FxHashMap<(FunctionId, u64), InstructionId>,
     /// The labels of the parts that have ended.
     parts: Vec<String>,
     finished: Vec<(Scope, Sheet)>,
@@ -148,7 +146,6 @@ impl<const WORDS: usize> Books<WORDS> {
             thread: ThreadId(0),
             accounts: Vec::new(),
             contexts: Tallies::default(),
-            targets: FxHashMap::default(),
             parts: Vec::new(),
             finished: Vec::new(),
             dumps_refused: 0,
@@ -189,11 +186,7 @@ impl<const WORDS: usize> Books<WORDS> {
     pub fn link(&mut self, path: &Path) -> Link {
         let (block, link) = (&path.block, Link::new(path));
         block.mark.iter().for_each(|mark| self.calls.tree.regions.mark(block.function, mark));
-        if !self.collection.counts_jumps {
-            return link;
-        }
-        self.targets.insert((block.function, link.address), block.steps[0].id);
-        link.reporting_jumps()
+        if self.collection.counts_jumps { link.reporting_jumps() } else { link }
     }
 
     /// The current thread's unfinished transfer. A model takes it into its loop, and puts it back before it leaves.
@@ -217,8 +210,7 @@ impl<const WORDS: usize> Books<WORDS> {
     #[inline(never)]
     fn watch(&mut self, from: &Link, to: &Link) -> bool {
         if self.collection.counts_jumps && self.calls.is_collecting() && from.jumps_within(to) {
-            let target = self.targets[&(to.function(), to.address)];
-            *self.accounts[self.thread.index()].sheet.jumps.entry((from.site, target)).or_default() += 1;
+            *self.accounts[self.thread.index()].sheet.jumps.entry((from.site, to.start)).or_default() += 1;
         }
         self.has_crossed()
     }
@@ -245,6 +237,7 @@ impl<const WORDS: usize> Books<WORDS> {
     /// Adds one to a lane, and settles it at once.
     pub fn charge_row(&mut self, row: Row, instruction: InstructionId, lane: usize) {
         self.contexts.add_to_lane(row.0 as usize, lane, 1);
+        self.add_to_total(lane, 1);
         self.settle(instruction, lane, 1);
     }
 
@@ -258,6 +251,7 @@ impl<const WORDS: usize> Books<WORDS> {
     #[inline]
     pub fn charge(&mut self, instruction: InstructionId, lane: usize, count: u64) {
         self.add_to_context_lane(lane, count);
+        self.add_to_total(lane, count);
         self.settle(instruction, lane, count);
     }
 
@@ -283,29 +277,16 @@ impl<const WORDS: usize> Books<WORDS> {
         self.totals[context][lane] += count;
     }
 
-    /// Adds to one lane of an instruction and of the totals.
+    /// Adds to one lane of an instruction what the totals have already.
     #[inline]
     pub fn settle(&mut self, instruction: InstructionId, lane: usize, count: u64) {
-        self.settle_alone(instruction, lane, count);
-        self.add_to_total(lane, count);
-    }
-
-    /// The same if the totals have the count already.
-    #[inline]
-    pub fn settle_alone(&mut self, instruction: InstructionId, lane: usize, count: u64) {
         if self.calls.is_collecting() {
             *self.accounts[self.thread.index()].sheet.charges.entry((instruction, lane as u8)).or_default() += count;
         }
     }
 
-    /// Settles runs of a path, each of which counts `fixed`.
-    pub fn settle_runs<const FIRST: usize>(&mut self, path: PathId, runs: u64, fixed: &Tally<FIRST>) {
-        self.settle_runs_alone(path, runs);
-        self.add_to_totals(fixed, runs);
-    }
-
-    /// The same if the totals have their counts already.
-    pub fn settle_runs_alone(&mut self, path: PathId, runs: u64) {
+    /// The same for runs of a path.
+    pub fn settle_runs(&mut self, path: PathId, runs: u64) {
         if self.calls.is_collecting() {
             *self.accounts[self.thread.index()].sheet.runs.entry(path).or_default() += runs;
         }

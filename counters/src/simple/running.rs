@@ -32,6 +32,8 @@ pub(super) struct Prepared {
     pub link: Link,
 }
 
+const _: () = assert!(size_of::<Prepared>() == 64);
+
 impl Linked for Prepared {
     #[inline(always)]
     fn link(&self) -> &Link {
@@ -131,10 +133,10 @@ impl Visitor<Prepared, WORDS> for State {
         for id in self.unsettled.drain(..) {
             let (path, accesses) = (&paths[id.index()], &self.paths[id.index()].1);
             self.compiler.iter_mut().for_each(|compiler| compiler.close(id));
-            books.settle_runs_alone(id, path.runs.take());
+            books.settle_runs(id, path.runs.take());
             let mut settle = |instruction, lane: usize, count| {
                 if count > 0 {
-                    books.settle_alone(instruction, lane, count);
+                    books.settle(instruction, lane, count);
                 }
             };
             settle(path.link.site, Lane::of_misprediction(path.link.transfer) as usize, path.mispredictions.take());

@@ -178,7 +178,7 @@ impl Unicorn {
         if let Some((_, cache)) = self.jump_caches.iter().find(|(known, _)| *known == mode) {
             return cache.address();
         }
-        self.jump_caches.push((mode, JumpCache::new(self.context().code_gen_epilogue as usize)));
+        self.jump_caches.push((mode, JumpCache::new()));
         self.jump_cache_for(mode)
     }
 

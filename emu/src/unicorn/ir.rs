@@ -56,14 +56,14 @@ impl Call {
     }
 }
 
-/// What a helper does with the guest registers that TCG keeps in host registers. The values are TCG's call flags.
+/// What a helper does with the guest registers that are kept in host registers. The values are TCG's call flags.
 #[derive(Clone, Copy)]
 pub enum Globals {
     Changed = 0,
     Untouched = 1,
     /// It may also leave the block.
     Read = 2,
-    /// It always leaves the block, and TCG drops the ops after it.
+    /// It always leaves the block, so the ops after it are dropped.
     Abandoned = 8,
 }
 
@@ -280,6 +280,7 @@ impl Emitter {
     }
 
     pub fn call_with(self, function: *const (), arguments: &[Temp], globals: Globals) -> Op {
+        assert!(arguments.len() <= 6, "a helper's arguments are all passed in registers");
         let op = self.emit(INDEX_op_call, &[]);
         let values = arguments.iter().map(|temp| temp.0).chain([function as usize, globals as usize]);
         values.enumerate().for_each(|(index, value)| op.set_arg(index, value));

@@ -15,24 +15,25 @@ pub struct Entry {
     pub code: usize,
 }
 
-/// No block has this key: on MIPS it is an odd address, and on x86 Linux maps nothing there.
-const NO_KEY: u64 = u64::MAX;
+impl Entry {
+    /// Its key belongs to another index on x86, and to no mode on MIPS, so no jump finds it.
+    fn empty(index: usize) -> Self {
+        Self { key: !(index as u64), code: 0 }
+    }
+}
 
 pub struct JumpCache {
     entries: Box<[Entry]>,
     /// The entries that are not empty, which makes clearing cheap.
     used: Vec<usize>,
-    empty: Entry,
 }
 
 impl JumpCache {
     /// A guest address has the entry at byte `(address << (4 - alignment_bits)) & OFFSET_MASK`.
     pub const OFFSET_MASK: u64 = ((ENTRIES - 1) * size_of::<Entry>()) as u64;
 
-    /// `miss` is the code that an empty entry leads to.
-    pub fn new(miss: usize) -> Self {
-        let empty = Entry { key: NO_KEY, code: miss };
-        Self { entries: vec![empty; ENTRIES].into(), used: Vec::new(), empty }
+    pub fn new() -> Self {
+        Self { entries: (0..ENTRIES).map(Entry::empty).collect(), used: Vec::new() }
     }
 
     /// Where the table is; it never moves.
@@ -42,14 +43,14 @@ impl JumpCache {
 
     pub fn insert(&mut self, index: u64, entry: Entry) {
         let index = index as usize % ENTRIES;
-        if std::mem::replace(&mut self.entries[index], entry).key == NO_KEY {
+        if std::mem::replace(&mut self.entries[index], entry).code == 0 {
             self.used.push(index);
         }
     }
 
     pub fn clear(&mut self) {
         for index in self.used.drain(..) {
-            self.entries[index] = self.empty;
+            self.entries[index] = Entry::empty(index);
         }
     }
 }

@@ -23,7 +23,7 @@ impl Code {
         self.bytes(opcode).bytes(&[0x85 | reg << 3]).bytes(&(offset as u32).to_le_bytes())
     }
 
-    /// Loads in halves, since TCG stores in halves, and a load that spans two recent stores stalls.
+    /// Loads in halves, since guest accesses are made in halves, and a load that spans two recent stores stalls.
     pub fn load_xmm(&mut self, xmm: u8, offset: usize, only_low_half: bool) -> &mut Self {
         let (movq, movhps) = ([0xf3, 0x0f, 0x7e], [0x0f, 0x16]);
         self.on_memory(&movq, xmm, offset);
