@@ -28,10 +28,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     if env::var("CARGO_CFG_TARGET_ARCH")? != "x86_64" || env::var("CARGO_CFG_TARGET_OS")? != "linux" {
         return Err("pwb runs on x86-64 Linux only".into());
     }
-    let root = env::var_os("DEP_UNICORN_ROOT").ok_or(
-        "Unicorn was taken from the system, which lacks the private headers that pwb needs. \
-         Build again with UNICORN_NO_PKG_CONFIG=1 in the environment",
-    )?;
+    let root =
+        env::var_os("DEP_UNICORN_ROOT").ok_or("Unicorn was not built from source, so its headers are missing")?;
     let build = Path::new(&root).join("build");
     let cache = fs::read_to_string(build.join("CMakeCache.txt"))?;
     let source = (cache.lines().find_map(|line| line.strip_prefix("CMAKE_HOME_DIRECTORY:INTERNAL=")))

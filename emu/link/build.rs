@@ -4,6 +4,6 @@ include!("wraps.rs");
 
 fn main() {
     // Cargo reruns a script whose source has changed anyway; this stops it from watching the whole package.
-    println!("cargo::rerun-if-env-changed=UNICORN_NO_PKG_CONFIG");
+    println!("cargo::rerun-if-env-changed=DEP_UNICORN_ROOT");
     ask_for_wraps();
 }
