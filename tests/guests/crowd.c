@@ -1,4 +1,5 @@
-/* Four threads, or with an argument four processes, go back and forth between code that never waits and code that does. */
+/* Four threads, or with an argument four processes, go back and forth between code that never waits and code that does.
+ */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,9 +15,7 @@ static unsigned steps_to_one(unsigned number) {
     return steps;
 }
 
-static int compare(const void *first, const void *second) {
-    return *(const int *)first - *(const int *)second;
-}
+static int compare(const void *first, const void *second) { return *(const int *)first - *(const int *)second; }
 
 static void *work(void *argument) {
     unsigned seed = (unsigned)argument, *table = calloc(TABLE, sizeof *table), keys[KEYS];
