@@ -7,7 +7,8 @@
 //! mostly that of the call, before any lock has been taken.
 //!
 //! Threads that meet in a library are taken to synchronise there. An access of the program's own that this has always put
-//! before the other thread's is probably under a lock, and so less promising.
+//! before the other thread's is probably under a lock, and so less promising. An update stays promising, since a lock that
+//! has nothing to do with it often orders it by chance.
 
 use std::ops::Range;
 
@@ -21,6 +22,8 @@ const MOST_ACCESSES_TO_A_WORD: usize = 12;
 const MOST_CALLS: usize = 1 << 12;
 /// Threads beyond so many share their knowledge of each other.
 const CLOCKS: usize = 16;
+/// A store is an *update* if its thread has loaded the word within so many instructions.
+const LONGEST_UPDATE: u64 = 32;
 
 /// The program's own instruction that makes an access or leads to it, and the call of its function.
 type Site = [u64; 2];
@@ -42,8 +45,8 @@ pub enum Promise {
     /// The threads have synchronised between the two accesses.
     #[default]
     Ordered,
-    /// The access is in a library, which may be taking a lock.
-    Call,
+    /// The access is an update, or in a library that may be taking a lock.
+    Possible,
     /// Nothing has kept the two accesses in their order.
     Race,
 }
@@ -60,6 +63,7 @@ struct Access {
     thread: ThreadId,
     is_store: bool,
     is_own: bool,
+    is_update: bool,
     site: Site,
     /// When to hold the thread for it.
     moment: u64,
@@ -161,20 +165,24 @@ impl Survey {
         let (first, start) = own.next().unwrap_or((0, now));
         let site = [first, own.next().map_or(0, |(address, _)| address)];
         let moment = if is_one_in(4, &mut self.random) { now } else { start };
-        Access { thread: self.thread, is_store, is_own: first == address, site, moment, latest: now }
+        Access { thread: self.thread, is_store, is_own: first == address, is_update: false, site, moment, latest: now }
     }
 
-    fn note(&mut self, word: u64, access: Access) {
+    fn note(&mut self, word: u64, mut access: Access) {
         if self.words.len() >= MOST_WORDS {
             self.words.clear();
         }
         let (earlier, random) = (self.words.entry(word).or_default(), &mut self.random);
+        let is_its_load = |old: &Access| {
+            old.thread == access.thread && !old.is_store && old.latest + LONGEST_UPDATE >= access.latest
+        };
+        access.is_update = access.is_store && earlier.iter().any(is_its_load);
         for old in earlier.extract_if(.., |old| old.thread != access.thread && (old.is_store || access.is_store)) {
             let [me, other] = [access.thread, old.thread].map(|thread| thread.index() % CLOCKS);
             let promise = match old.is_own {
-                true if old.latest < self.clocks[me][other] => Promise::Ordered,
-                true => Promise::Race,
-                false => Promise::Call,
+                true if old.latest >= self.clocks[me][other] => Promise::Race,
+                true if !old.is_update => Promise::Ordered,
+                _ => Promise::Possible,
             };
             if !old.is_own && !access.is_own {
                 self.clocks[me] = std::array::from_fn(|thread| self.clocks[me][thread].max(self.clocks[other][thread]));

@@ -118,7 +118,7 @@ fn holds(surveyed: &[Trial]) -> Vec<(Schedule, bool)> {
         schedules.sort_by_cached_key(shuffled);
         let round = |nth: usize| match promise {
             Promise::Race => nth / 2,
-            Promise::Call => nth,
+            Promise::Possible => nth,
             Promise::Ordered => 2 + 8 * nth,
         };
         holds.extend(schedules.iter().enumerate().map(|(nth, &schedule)| (round(nth), nth == 0, schedule)));
