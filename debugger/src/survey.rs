@@ -65,8 +65,10 @@ struct Access {
     is_own: bool,
     is_update: bool,
     site: Site,
-    /// When to hold the thread for it.
+    /// When to hold the thread for it, or for a recent one like it.
     moment: u64,
+    /// The same for the first one like it. A hold there leaves the other threads most to do.
+    first_moment: u64,
     /// When it, or one like it, last happened.
     latest: u64,
 }
@@ -165,7 +167,8 @@ impl Survey {
         let (first, start) = own.next().unwrap_or((0, now));
         let site = [first, own.next().map_or(0, |(address, _)| address)];
         let moment = if is_one_in(4, &mut self.random) { now } else { start };
-        Access { thread: self.thread, is_store, is_own: first == address, is_update: false, site, moment, latest: now }
+        let (thread, is_own) = (self.thread, first == address);
+        Access { thread, is_store, is_own, is_update: false, site, moment, first_moment: moment, latest: now }
     }
 
     fn note(&mut self, word: u64, mut access: Access) {
@@ -173,9 +176,8 @@ impl Survey {
             self.words.clear();
         }
         let (earlier, random) = (self.words.entry(word).or_default(), &mut self.random);
-        let is_its_load = |old: &Access| {
-            old.thread == access.thread && !old.is_store && old.latest + LONGEST_UPDATE >= access.latest
-        };
+        let is_its_load =
+            |old: &Access| old.thread == access.thread && !old.is_store && old.latest + LONGEST_UPDATE >= access.latest;
         access.is_update = access.is_store && earlier.iter().any(is_its_load);
         for old in earlier.extract_if(.., |old| old.thread != access.thread && (old.is_store || access.is_store)) {
             let [me, other] = [access.thread, old.thread].map(|thread| thread.index() % CLOCKS);
@@ -193,12 +195,14 @@ impl Survey {
             *count += 1;
             picked.promise = picked.promise.max(promise);
             if is_one_in(*count, random) {
-                picked.moment = old.moment;
+                picked.moment = if is_one_in(2, random) { old.first_moment } else { old.moment };
             }
         }
         let likeness = |access: &Access| (access.thread, access.is_store, access.site);
         match earlier.iter().position(|old| likeness(old) == likeness(&access)) {
-            Some(index) if is_one_in(2, random) => earlier[index] = access,
+            Some(index) if is_one_in(2, random) => {
+                earlier[index] = Access { first_moment: earlier[index].first_moment, ..access }
+            }
             Some(index) => earlier[index].latest = access.latest,
             None if earlier.len() < MOST_ACCESSES_TO_A_WORD => earlier.push(access),
             None => {}
