@@ -29,12 +29,19 @@ fn oracle(isa: Isa) -> Option<Command> {
 fn check(isa: Isa, name: &str, flags: &[&str], option_sets: &[&[&str]]) {
     let bench = Bench::new();
     let program = bench.build(isa, &format!("tasks/{name}.c"), &[FLAGS, flags].concat());
-    let in_pwb = option_sets.iter().map(|options| bench.pwb([&["run", "--quiet", "--timeout=60"], *options].concat()));
-    for (index, mut command) in oracle(isa).into_iter().chain(in_pwb).enumerate() {
-        let folder = bench.path(index.to_string());
-        fs::create_dir(&folder).unwrap();
-        let output = capture(command.arg(&program).current_dir(folder));
-        assert_eq!((text(&output.stdout), text(&output.stderr)), ("ok\n".into(), String::new()), "{command:?}");
+    let run = |command: &mut Command| {
+        let folder = tempfile::tempdir_in(bench.path("")).unwrap();
+        let output = capture(command.arg(&program).current_dir(&folder));
+        (text(&output.stdout), text(&output.stderr))
+    };
+    let passed = ("ok\n".to_owned(), String::new());
+    // Linux may wake a thread for no reason, or leave it waiting on a busy host. pwb may not, and gets one try.
+    let tries = std::iter::from_fn(|| Some(run(&mut oracle(isa)?))).take(3);
+    let failures: Vec<_> = tries.take_while(|output| *output != passed).collect();
+    assert!(failures.len() < 3, "{name} on {isa:?} under the oracle: {failures:#?}");
+    for options in option_sets {
+        let mut command = bench.pwb([&["run", "--quiet", "--timeout=60"], *options].concat());
+        assert_eq!(run(&mut command), passed, "{command:?}");
     }
 }
 
