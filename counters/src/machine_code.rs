@@ -56,6 +56,10 @@ impl Jump {
 #[repr(transparent)]
 pub struct Label(pub usize);
 
+/// A jump that has no target yet.
+#[must_use]
+pub struct Patch(usize);
+
 /// A stretch of an [`Arena`] that is written from its start on.
 pub struct Section {
     bytes: &'static mut [u8],
@@ -66,7 +70,12 @@ pub struct Section {
 impl Section {
     /// Where the next code goes.
     pub fn here(&self) -> Label {
-        Label(self.bytes.as_ptr().addr() + self.len)
+        self.label(self.len)
+    }
+
+    /// The code at an offset.
+    pub fn label(&self, offset: usize) -> Label {
+        Label(self.bytes.as_ptr().addr() + offset)
     }
 
     /// How many more bytes it can take.
@@ -93,8 +102,37 @@ impl Section {
 
     /// Appends a jump or a call.
     pub fn jump(&mut self, Jump(opcode): Jump, to: Label) -> &mut Self {
-        let next = self.add(opcode, &[]).here().0 + size_of::<u32>();
-        self.add(&(to.0.wrapping_sub(next) as u32).to_le_bytes(), &[])
+        self.add(opcode, &[]).refer(&[0; size_of::<u32>()], to)
+    }
+
+    /// Appends an instruction that ends with its distance from something.
+    pub fn refer(&mut self, snippet: &[u8], to: Label) -> &mut Self {
+        let end = self.add(snippet, &[]).len;
+        self.set_distance(end, to);
+        self
+    }
+
+    /// Appends a jump to where it is [landed](Self::land).
+    pub fn jump_ahead(&mut self, jump: Jump) -> Patch {
+        Patch(self.jump(jump, self.here()).len)
+    }
+
+    /// Has a jump lead here.
+    pub fn land(&mut self, Patch(end): Patch) {
+        self.set_distance(end, self.here());
+    }
+
+    fn set_distance(&mut self, end: usize, Label(to): Label) {
+        let distance = to.wrapping_sub(self.label(end).0) as u32;
+        self.bytes[end - size_of::<u32>()..end].copy_from_slice(&distance.to_le_bytes());
+    }
+
+    /// Appends data for an SSE instruction.
+    pub fn constant(&mut self, words: [u64; 2]) -> Label {
+        self.len = self.len.next_multiple_of(size_of_val(&words));
+        let label = self.here();
+        self.add(words.map(u64::to_le_bytes).as_flattened(), &[]);
+        label
     }
 }
 

@@ -1,5 +1,7 @@
 //! Walks over the records of a chunk for a model, and keeps the call tree in step.
 
+use std::ops::Range;
+
 use crate::PathId;
 use crate::books::Books;
 use crate::call_stack::{Departure, Link};
@@ -8,6 +10,8 @@ use crate::trace::Header;
 /// [`Visitor::books`] is called at least once in this many words. No record has more than 64 instructions for each of
 /// its words, so a [`Tally`](crate::tally::Tally) of what they count cannot overflow in between.
 const STRETCH: usize = 500;
+/// A model may take so many records together, even if only the first starts within the stretch.
+pub(crate) const MOST_RECORDS_AT_ONCE: usize = 12;
 
 /// Another core has just written the chunk, and the host's own prefetcher does not look far enough for that.
 pub const WORDS_AHEAD: usize = 256;
@@ -37,13 +41,13 @@ pub trait Visitor<Prepared, const WORDS: usize> {
     /// Counts one record.
     fn visit(&mut self, path: &Prepared, record: Record);
 
-    /// The same, and it may go on to those that start before `end`, if it follows their transfers itself. Gives the
-    /// path of the last, and where that ends.
+    /// The same, and it may go on to others if it follows their transfers itself. It has to stop within the `ends`. Gives
+    /// the path of the last, and where that ends.
     #[inline(always)]
     fn visit_from<'a>(
         &mut self,
         (path, record): (&'a Prepared, Record),
-        _end: *const u64,
+        _ends: Range<*const u64>,
         _paths: &'a [Prepared],
     ) -> (&'a Prepared, *const u64) {
         self.visit(path, record);
@@ -73,7 +77,7 @@ impl<'a> Record<'a> {
 
     /// Where it lies.
     #[inline(always)]
-    pub(crate) fn span(self) -> std::ops::Range<*const u64> {
+    pub(crate) fn span(self) -> Range<*const u64> {
         self.0.as_ptr_range()
     }
 
@@ -122,8 +126,8 @@ pub fn read_records<'a, Prepared: Linked, const WORDS: usize>(
     let (mut at, mut from) = (start, &departure.link);
     let mut at_notice = false;
     while at < end && !at_notice {
-        let (stretch_start, stretch) = (at, STRETCH.min(*visitor.books().words_until_note()));
-        let stretch_end = end.min(at.wrapping_add(stretch));
+        let (stretch_start, limit) = (at, end.min(at.wrapping_add(*visitor.books().words_until_note())));
+        let stretch_end = limit.min(at.wrapping_add(STRETCH));
         while at < stretch_end {
             // SAFETY: `at` lies in `words`.
             let header = Header(unsafe { *at });
@@ -136,7 +140,7 @@ pub fn read_records<'a, Prepared: Linked, const WORDS: usize>(
             }
             // SAFETY: the engine and `Chunk::push_record` write whole records, and count the header in their length.
             let record = unsafe { std::slice::from_raw_parts(at, header.words()) };
-            let (last, last_end) = visitor.visit_from((path, Record(record)), stretch_end, paths);
+            let (last, last_end) = visitor.visit_from((path, Record(record)), stretch_end..limit, paths);
             (from, at) = (last.link(), last_end);
         }
         at_notice = at < stretch_end;

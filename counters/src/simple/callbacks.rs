@@ -67,7 +67,7 @@ unsafe extern "sysv64" fn transfer(state: &mut State, record: *const u64, passag
     if state.books().arrive(from, stack_pointer, &to.link) {
         state.settle(paths);
         state.books.cross(from.enters(&to.link));
-        state.list(id, to);
+        state.list(id);
     }
     state.registers.reins = state.books.lend_reins();
     Passage::new(passage.from(), to.link.function())

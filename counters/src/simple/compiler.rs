@@ -1,39 +1,29 @@
-//! Compiles each path that runs often into host code for its usual case: all hits.
+//! Decides which paths get [host code](super::writer), and keeps the table that leads to it.
 //!
-//! A loop over the records takes more than twice the instructions, and the host predicts its branches badly, since all
-//! paths share them. The code of a path does what [`Visitor::visit`](crate::reader::Visitor::visit) does for it, calls
-//! the same functions for a miss and for a change of function, and jumps to the code for the next record. The registers
-//! are listed with the [`routines`](super::routines).
+//! A path that runs often is compiled as the head of a *chain*, with the paths that are likeliest to follow it in its
+//! function. What is known of the path before spares each of those about a third of its instructions.
 
-use std::mem::offset_of;
+use std::sync::Arc;
 
-use super::first_level::{HASHED_SLOTS, LineId, Slot};
-use super::hierarchy::Access;
-use super::lanes::Lane;
-use super::predictor::{HISTORIES, Predictor};
-use super::routines::{Passage, Routines, dispatch};
+use super::routines::Routines;
 use super::running::{Prepared, State};
-use super::shortcuts::stay;
-use crate::machine_code::{Arena, Jump, Label, snippet};
-use crate::predictor::{WRONG, lesson};
-use crate::reader::{Record, WORDS_AHEAD};
-use crate::trace::{Path, Transfer};
-use crate::{PathId, Role};
+use super::writer::Writer;
+use crate::PathId;
+use crate::machine_code::{Arena, Label};
+use crate::reader::{MOST_RECORDS_AT_ONCE, Record};
+use crate::trace::Header;
 
-/// A path is compiled once it has run this often, which has then cost about as much.
-const HOT_RUNS: u8 = 16;
+/// A path is compiled once it has run this often, which has then cost about as much and shown what follows it.
+const HOT_RUNS: u8 = 48;
 
-/// No path takes more bytes in a section.
-const LONGEST_CODE: usize = 32 << 10;
+/// The last record of a chain starts at most so many words after the first.
+pub(super) const CHAIN_WORDS: usize = 64;
+
+/// No chain takes more bytes in a section.
+const LONGEST_CODE: usize = 64 << 10;
 
 /// Further paths, or their lines, lie too far off for a 32-bit offset.
 const MOST_PATHS: usize = 1 << 22;
-
-/// The farthest word that an offset of one byte reaches.
-const NEAR: usize = 120;
-
-const HOST_LINE: usize = 64;
-const WORD: usize = size_of::<u64>();
 
 pub(super) struct Compiler {
     arena: Arena,
@@ -44,24 +34,43 @@ pub(super) struct Compiler {
     entries: Vec<Label>,
     /// By [`PathId`].
     stages: Vec<Stage>,
+    /// The paths of all chains, but for their heads.
+    followers: Vec<PathId>,
+}
+
+/// How far a path has come.
+#[derive(Clone, Copy)]
+struct Stage {
+    /// How often it has run without code.
+    runs: u8,
+    /// The length of its records, once it has run.
+    words: u8,
+    /// The path that last followed it then.
+    next: PathId,
+    code: Option<Chain>,
 }
 
 #[derive(Clone, Copy)]
-enum Stage {
-    Runs(u8),
-    Compiled(Label),
+struct Chain {
+    /// In the arena's hot section.
+    start: u32,
+    first_follower: u32,
+    followers: u8,
 }
+
+/// A path of a chain, and the length of its records.
+pub(super) type Member = (PathId, usize);
 
 impl Compiler {
     pub fn new() -> Option<Self> {
         let mut arena = Arena::new()?;
-        let routines = Routines::new(&mut arena.cold);
-        Some(Self { routines_end: arena.cold.len, arena, routines, entries: vec![routines.leave], stages: Vec::new() })
+        let (routines, stages, followers) = (Routines::new(&mut arena.cold), Vec::new(), Vec::new());
+        Some(Self { routines_end: arena.cold.len, arena, routines, entries: vec![routines.leave], stages, followers })
     }
 
     pub fn add_path(&mut self) {
         self.entries.push(self.routines.leave);
-        self.stages.push(Stage::Runs(0));
+        self.stages.push(Stage { runs: 0, words: 0, next: Header::NOTICE, code: None });
     }
 
     /// That of the first path.
@@ -69,11 +78,11 @@ impl Compiler {
         self.entries.as_ptr().wrapping_add(1)
     }
 
-    /// Lets compiled code go on into a path, if that is compiled too.
-    pub fn open(&mut self, id: PathId) {
-        if let Stage::Compiled(code) = self.stages[id.index()] {
-            self.entries[1 + id.index()] = code;
-        }
+    /// Lets compiled code go on into a path, if that is compiled too. Gives the others that may then run.
+    pub fn open(&mut self, id: PathId) -> &[PathId] {
+        let Some(chain) = self.stages[id.index()].code.filter(|_| !self.is_open(id)) else { return &[] };
+        self.entries[1 + id.index()] = self.arena.hot.label(chain.start as usize);
+        &self.followers[chain.first_follower as usize..][..chain.followers.into()]
     }
 
     /// The id may be that of a notice.
@@ -90,229 +99,66 @@ impl Compiler {
         if hot.room().min(cold.room()) < LONGEST_CODE {
             (hot.len, cold.len) = (0, self.routines_end);
             self.entries.fill(self.routines.leave);
-            self.stages.fill(Stage::Runs(0));
+            self.stages.iter_mut().for_each(|stage| (stage.runs, stage.code) = (0, None));
+            self.followers.clear();
+        }
+    }
+
+    /// The path that is likeliest to follow one without a change of function.
+    fn likeliest_after(&self, id: PathId, state: &State, paths: &[Prepared]) -> Option<PathId> {
+        let next = self.stages[id.index()].next.index();
+        paths.get(next).filter(|next| next.link.function() == paths[id.index()].link.stays_in())?;
+        // The paths through a block have ids in a row.
+        let is_sibling = |&other: &usize| Arc::ptr_eq(&state.paths[other].0.block, &state.paths[next].0.block);
+        let siblings = (next.saturating_sub(1)..paths.len().min(next + 2)).filter(is_sibling);
+        let likeliest = siblings.filter(|&it| self.stages[it].words > 0).max_by_key(|&it| paths[it].runs.get());
+        likeliest.map(PathId::new)
+    }
+
+    /// Also says whether the chain is likely to be followed by itself.
+    fn chain_from(&self, head: PathId, state: &State, paths: &[Prepared]) -> (Vec<Member>, bool) {
+        let (mut chain, mut id, mut words) = (Vec::new(), head, 0);
+        loop {
+            chain.push((id, usize::from(self.stages[id.index()].words)));
+            words += usize::from(self.stages[id.index()].words);
+            let has_room = chain.len() < MOST_RECORDS_AT_ONCE && words <= CHAIN_WORDS;
+            match self.likeliest_after(id, state, paths) {
+                Some(next) if has_room && chain.iter().all(|member| member.0 != next) => id = next,
+                next => return (chain, next == Some(head)),
+            }
         }
     }
 }
 
 impl State {
-    /// Whether the path of a record that is about to be read has code, which it gets if it is hot.
+    /// Whether the path of a record that is about to be read has code, which it gets if it is hot. Another record must
+    /// follow, or a notice.
     #[inline(always)]
-    pub(super) fn is_compiled(&mut self, path: &Prepared, record: Record) -> bool {
+    pub(super) fn is_compiled(&mut self, record: Record, next: PathId, paths: &[Prepared]) -> bool {
         let Some(compiler) = &mut self.compiler else { return false };
-        match &mut compiler.stages[record.path().index()] {
-            Stage::Compiled(_) => true,
-            Stage::Runs(HOT_RUNS) => self.paths.len() <= MOST_PATHS && self.compile(path, record),
-            Stage::Runs(runs) => {
-                *runs += 1;
-                false
-            }
+        let stage = &mut compiler.stages[record.path().index()];
+        if stage.code.is_some() {
+            return true;
         }
+        (stage.runs, stage.words, stage.next) = (stage.runs.saturating_add(1), 1 + record.words().len() as u8, next);
+        stage.runs > HOT_RUNS && self.paths.len() <= MOST_PATHS && self.compile(record.path(), paths)
     }
 
     #[inline(never)]
-    fn compile(&mut self, prepared: &Prepared, record: Record) -> bool {
-        let (Some(mut compiler), id) = (self.compiler.take(), record.path()) else { return false };
+    fn compile(&mut self, head: PathId, paths: &[Prepared]) -> bool {
+        let Some(mut compiler) = self.compiler.take() else { return false };
         compiler.make_room();
-        let code = compiler.arena.hot.here();
-        let Compiler { arena, routines, .. } = &mut compiler;
-        let path = &self.paths[id.index()].0;
-        let mut writer = Writer { state: self, arena, routines, id, path, prepared, used: [false; 2], passed: 0 };
-        writer.write(1 + record.words().len());
-        compiler.stages[id.index()] = Stage::Compiled(code);
-        compiler.open(id);
+        let (chain, is_loop) = compiler.chain_from(head, self, paths);
+        let Compiler { arena, routines, stages, followers, .. } = &mut compiler;
+        let (start, first_follower) = (arena.hot.len as u32, followers.len() as u32);
+        Writer::new(self, paths, arena, routines).write(&chain, is_loop);
+        for &(id, _) in &chain[1..] {
+            // It needs code of its own only if it is often reached in other ways.
+            stages[id.index()].runs = 0;
+            followers.push(id);
+        }
+        stages[head.index()].code = Some(Chain { start, first_follower, followers: chain.len() as u8 - 1 });
         self.compiler = Some(compiler);
         true
-    }
-}
-
-/// Writes the code of one path.
-struct Writer<'a> {
-    state: &'a State,
-    arena: &'a mut Arena,
-    routines: &'a Routines,
-    id: PathId,
-    path: &'a Path,
-    prepared: &'a Prepared,
-    /// Whether the data cache, and the instruction cache, have been used at the present time.
-    used: [bool; 2],
-    /// How many bytes of the record `rbx` has moved past.
-    passed: usize,
-}
-
-impl Writer<'_> {
-    /// Its records have so many words.
-    fn write(&mut self, words: usize) {
-        let link = &self.prepared.link;
-        for offset in (0..words * WORD).step_by(HOST_LINE) {
-            self.arena.hot.add(snippet!("prefetcht0 [rbx + {hole}]"), &[WORDS_AHEAD * WORD + offset]);
-        }
-        let hot = self.arena.hot.add(snippet!("cmp r10d, {hole}"), &[link.function().index()]);
-        let is_watchful = self.state.books.is_watchful();
-        hot.jump(Jump::IF_NOT_EQUAL, if is_watchful { self.routines.change } else { self.routines.shortcuts.change });
-        for id in self.state.paths[self.id.index()].1.clone() {
-            match &self.state.hierarchy.accesses[id as usize] {
-                access if access.is_fetch() => self.fetch(id, access),
-                access => self.access(id, access),
-            }
-        }
-        self.arena.hot.add(snippet!("inc r13"), &[]);
-        let count = snippet!(
-            "lea rdx, [r12 + {hole}]",
-            "inc qword ptr [rdx + {runs}]",
-            "paddq xmm0, [rdx + {fixed}]";
-            runs = offset_of!(Prepared, runs),
-            fixed = offset_of!(Prepared, fixed)
-        );
-        self.arena.hot.add(count, &[self.id.index() * size_of::<Prepared>()]);
-        self.reach(words * WORD, 0);
-        if self.state.predicts {
-            self.predict();
-        }
-
-        let passage = Passage::new(self.id, link.stays_in()).0 as usize;
-        let end = snippet!(
-            "movabs r10, {hole} << 32 | {hole}",
-            "cmp rbx, [rbp + {end}]";
-            end = offset_of!(State, registers.end)
-        );
-        let hot = self.arena.hot.add(end, &[passage, passage >> 32]);
-        hot.jump(Jump::IF_NOT_BELOW, self.routines.leave);
-        let shortcuts = self.routines.shortcuts;
-        match (link.transfer, link.role) {
-            _ if is_watchful => {}
-            (Transfer::Call | Transfer::IndirectCall, Role::Body | Role::Stub) => {
-                let (call, back) =
-                    (snippet!("mov edi, {hole}", "movabs rsi, {hole} << 32 | {hole}"), link.return_address());
-                hot.add(call, &[link.site.index(), back as usize, back as usize >> 32])
-                    .jump(Jump::CALL, shortcuts.call);
-            }
-            (Transfer::Return, _) => _ = hot.jump(Jump::CALL, shortcuts.return_),
-            (Transfer::IndirectJump, Role::Stub) => _ = hot.jump(Jump::CALL, shortcuts.stub),
-            (Transfer::IndirectJump, _) => stay(hot, link),
-            _ => {}
-        }
-        dispatch(hot);
-    }
-
-    /// Moves `rbx` on until an offset into the record is at most `near` beyond it, and gives that distance. The code of
-    /// a large program does not fit the host's cache, so short instructions are quicker.
-    fn reach(&mut self, offset: usize, near: usize) -> usize {
-        while offset - self.passed > near {
-            let step = (offset - self.passed).min(NEAR);
-            self.arena.hot.add(snippet!("add rbx, {byte}"), &[step]);
-            self.passed += step;
-        }
-        offset - self.passed
-    }
-
-    /// Makes the time later than that of a cache's last use.
-    fn move_time_past(&mut self, is_fetch: bool) {
-        if self.used[usize::from(is_fetch)] {
-            self.arena.hot.add(snippet!("inc r13"), &[]);
-            self.used = [false; 2];
-        }
-        self.used[usize::from(is_fetch)] = true;
-    }
-
-    fn fetch(&mut self, id: u32, access: &Access) {
-        let [first, last] = access.lines.map(|LineId(line)| line as usize * WORD);
-        // Unless it is the path's first, it starts in the line that has just been used.
-        let lines: &[usize] = if access.place == 0 && first != last { &[first, last] } else { &[last] };
-        let miss = self.arena.cold.here();
-        for &line in lines {
-            self.move_time_past(true);
-            let hot = self.arena.hot.add(snippet!("cmp qword ptr [r9 + {hole}], 0"), &[line]);
-            hot.jump(Jump::IF_EQUAL, miss).add(snippet!("mov [r9 + {hole}], r13"), &[line]);
-        }
-        let address = self.prepared.link.address as usize + usize::from(access.place);
-        let arguments = snippet!("movabs rdx, {hole} << 32 | {hole}", "movabs r8, {hole} << 32 | {hole}");
-        self.arena.cold.add(arguments, &[address, address >> 32, first / WORD, last / WORD]);
-        self.call_and_go_on(self.routines.fetch, id);
-    }
-
-    fn access(&mut self, id: u32, access: &Access) {
-        let (operand, line) =
-            (self.reach((1 + usize::from(access.place)) * WORD, NEAR), self.state.hierarchy.dcache.geometry.line);
-        let miss = self.arena.cold.here();
-        self.move_time_past(false);
-        let hot = &mut self.arena.hot;
-        if self.state.hierarchy.is_written_through(access) {
-            hot.jump(Jump::ALWAYS, miss);
-        } else {
-            // The slot's offset is worked out as in `DataCache::misses`.
-            let look_up = snippet!(
-                "mov rcx, [rbx + {byte}]",
-                "mov eax, [rbx + {byte}]",
-                "xor eax, ecx",
-                "shr eax, {byte}",
-                "and eax, {slots}",
-                "sub rcx, [r15 + rax + {base}]";
-                slots = (HASHED_SLOTS - 1) * size_of::<Slot>(),
-                base = offset_of!(Slot, base)
-            );
-            let (shift, limit) = (line.ilog2() - size_of::<Slot>().ilog2(), line - 1 - u64::from(access.last));
-            let fits =
-                if i8::try_from(limit).is_ok() { snippet!("cmp rcx, {byte}") } else { snippet!("cmp rcx, {hole}") };
-            hot.add(look_up, &[operand, operand + 1, shift as usize]).add(fits, &[limit as usize]);
-            hot.jump(Jump::IF_ABOVE, miss)
-                .add(snippet!("mov [r15 + rax + {used}], r13"; used = offset_of!(Slot, used)), &[]);
-        }
-        self.arena
-            .cold
-            .add(snippet!("mov rdx, [rbx + {byte}]", "lea r8, [rdx + {hole}]"), &[operand, access.last.into()]);
-        self.call_and_go_on(self.routines.access, id);
-    }
-
-    fn call_and_go_on(&mut self, routine: Label, access: u32) {
-        let Arena { hot, cold, .. } = self.arena;
-        cold.add(snippet!("mov esi, {hole}"), &[access as usize]);
-        cold.jump(Jump::CALL, routine).jump(Jump::ALWAYS, hot.here());
-    }
-
-    /// The path's [`Prepared`] is in `rdx`, and `rbx` is past the record.
-    fn predict(&mut self) {
-        let (site, exit) = (self.path.block.exit_site.address, self.path.exit);
-        if exit.transfer.is_indirect() {
-            let compare = snippet!(
-                "mov rcx, [rbx - 16]",
-                "xor eax, eax",
-                "cmp rcx, [rbp + {hole}]",
-                "setne al",
-                "mov [rbp + {hole}], rcx"
-            );
-            let target = offset_of!(State, predictor.targets) + Predictor::target_of(site) * WORD;
-            self.arena.hot.add(compare, &[target, target]);
-            self.count_misprediction();
-        }
-        for &taken in exit.decisions {
-            let learn = snippet!(
-                "lea rsi, [rbp + r14 + {hole}]",
-                "movzx ecx, byte ptr [rsi]",
-                "mov eax, {hole}",
-                "shr eax, cl",
-                "mov [rsi], al",
-                "movzx eax, al",
-                "shr eax, {wrong}",
-                "lea r14d, [r14 + r14 + {byte}]",
-                "and r14d, {histories}";
-                wrong = WRONG.ilog2(),
-                histories = HISTORIES - 1
-            );
-            let counters = offset_of!(State, predictor.counters) + Predictor::counters_of(site);
-            self.arena.hot.add(learn, &[counters, lesson(taken) as usize, taken.into()]);
-            self.count_misprediction();
-        }
-    }
-
-    /// Adds `rax`, to one of the first two lanes.
-    fn count_misprediction(&mut self) {
-        let lane = Lane::of_misprediction(self.path.exit.transfer) as usize;
-        let own = snippet!("add [rdx + {own}], rax"; own = offset_of!(Prepared, mispredictions));
-        let hot = self.arena.hot.add(own, &[]);
-        if lane > 0 {
-            hot.add(snippet!("shl eax, {byte}"), &[lane * u16::BITS as usize]);
-        }
-        hot.add(snippet!("movd xmm1, eax", "paddq xmm0, xmm1"), &[]);
     }
 }

@@ -13,6 +13,7 @@ mod prefetcher;
 mod routines;
 mod running;
 mod shortcuts;
+mod writer;
 
 use self::compiler::Compiler;
 use self::hierarchy::Hierarchy;
@@ -41,6 +42,8 @@ pub const WRITEBACKS: &str = "l2.writebacks";
 pub const PREFETCH: &str = "l2.prefetch";
 
 const WORDS: usize = 4;
+/// The words of a tally that change with nearly every block.
+const HOT_WORDS: usize = 2;
 
 /// The model.
 pub struct SimpleModel {
@@ -86,6 +89,7 @@ impl SimpleModel {
             given: Tally::default(),
             paths: Vec::new(),
             unsettled: Vec::new(),
+            is_listed: Vec::new(),
         };
         Ok(Self { prepared: Vec::new(), state })
     }

@@ -1,4 +1,4 @@
-//! The ways into and out of [compiled paths](super::compiler).
+//! The ways into and out of [compiled paths](super::writer).
 //!
 //! | Register | Content |
 //! | --- | --- |

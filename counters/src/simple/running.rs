@@ -4,27 +4,24 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::WORDS;
-use super::compiler::Compiler;
+use super::compiler::{CHAIN_WORDS, Compiler};
 use super::hierarchy::Hierarchy;
 use super::lanes::{Lane, fixed_counts};
 use super::predictor::Predictor;
 use super::routines::Registers;
+use super::{HOT_WORDS, WORDS};
 use crate::PathId;
 use crate::books::Books;
 use crate::call_stack::Link;
 use crate::reader::{Linked, Record, Visitor};
 use crate::tally::Tally;
-use crate::trace::Path;
+use crate::trace::{Header, Path};
 use crate::usage::Usage;
-
-/// The words of a tally that change with nearly every block.
-pub(super) const HOT_WORDS: usize = 2;
 
 /// What a record needs of its path, in one line of the host's cache.
 #[repr(C, align(64))]
 pub(super) struct Prepared {
-    /// Since the last settlement. Zero also means that the path is not on the list of those to settle.
+    /// Since the last settlement.
     pub runs: Cell<u64>,
     pub mispredictions: Cell<u64>,
     /// What each run adds.
@@ -61,8 +58,10 @@ pub(super) struct State {
     pub given: Tally<HOT_WORDS>,
     /// By [`PathId`], each with its accesses.
     pub paths: Vec<(Path, Range<u32>)>,
-    /// The paths that have run since the last settlement.
+    /// The paths that may have run since the last settlement.
     pub unsettled: Vec<PathId>,
+    /// By [`PathId`]: whether it is among those.
+    pub is_listed: Vec<bool>,
 }
 
 impl State {
@@ -80,15 +79,19 @@ impl State {
             None => 0..0,
         };
         self.paths.push((path, accesses));
+        self.is_listed.push(false);
         self.compiler.iter_mut().for_each(Compiler::add_path);
         Prepared { runs: Cell::new(0), mispredictions: Cell::new(0), link, fixed }
     }
 
-    /// Puts a path that is about to run on the list of those to settle.
-    pub fn list(&mut self, id: PathId, path: &Prepared) {
-        if path.runs.get() == 0 {
-            self.unsettled.push(id);
-            self.compiler.iter_mut().for_each(|compiler| compiler.open(id));
+    /// Puts a path that is about to run on the list of those to settle, with the rest of its chain.
+    #[inline(always)]
+    pub fn list(&mut self, id: PathId) {
+        let followers = self.compiler.as_mut().map_or(&[][..], |compiler| compiler.open(id));
+        for &id in [id].iter().chain(followers) {
+            if !std::mem::replace(&mut self.is_listed[id.index()], true) {
+                self.unsettled.push(id);
+            }
         }
     }
 
@@ -133,6 +136,10 @@ impl Visitor<Prepared, WORDS> for State {
         for id in self.unsettled.drain(..) {
             let (path, accesses) = (&paths[id.index()], &self.paths[id.index()].1);
             self.compiler.iter_mut().for_each(|compiler| compiler.close(id));
+            self.is_listed[id.index()] = false;
+            if path.runs.get() == 0 {
+                continue;
+            }
             books.settle_runs(id, path.runs.take());
             let mut settle = |instruction, lane: usize, count| {
                 if count > 0 {
@@ -178,12 +185,16 @@ impl Visitor<Prepared, WORDS> for State {
     fn visit_from<'a>(
         &mut self,
         (path, record): (&'a Prepared, Record),
-        end: *const u64,
+        ends: Range<*const u64>,
         paths: &'a [Prepared],
     ) -> (&'a Prepared, *const u64) {
-        self.list(record.path(), path);
-        if self.is_compiled(path, record) {
-            return self.run_compiled(path, record.span().start..end, paths);
+        // A chain does not look for the end between its records.
+        let (span, end) = (record.span(), ends.start.min(ends.end.wrapping_sub(CHAIN_WORDS)));
+        // SAFETY: the words go on there.
+        let is_compiled = span.end < end && self.is_compiled(record, Header(unsafe { *span.end }).path(), paths);
+        self.list(record.path());
+        if is_compiled {
+            return self.run_compiled(path, span.start..end, paths);
         }
         self.visit(path, record);
         (path, record.span().end)
