@@ -5,7 +5,6 @@ mod processes;
 mod signals;
 mod threads;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
