@@ -8,11 +8,16 @@ use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, Sender, TryRecvError, channel};
 use std::sync::{Arc, Mutex, TryLockError};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use pwb_counters::trace::Chunk;
 use pwb_counters::{Model, Simulator};
 
 pub(crate) const MODEL_FAILED: &str = "the model's thread has panicked";
+
+/// A thread with nothing to do looks again after so long, which is less than the other needs for a chunk.
+const NAP: Duration = Duration::from_micros(50);
+const MOST_NAPS: usize = 20;
 
 pub(crate) enum Job {
     /// A chunk for the simulator, if there is one, and then for the model.
@@ -27,6 +32,8 @@ pub(crate) struct Worker {
     news: Receiver<Option<Chunk>>,
     backlog: Arc<Backlog>,
     in_flight: usize,
+    /// The engine has just needed all chunks back, and so may soon again. Neither thread then naps.
+    is_urgent: bool,
     /// Chunks that have been read.
     pub spare: Vec<Chunk>,
     thread: JoinHandle<()>,
@@ -64,7 +71,7 @@ impl Backlog {
                         news.send(Some(read)).ok()?;
                         continue;
                     }
-                    None => full.recv().ok()?,
+                    None => receive(full)?,
                 },
                 job => job.ok()?,
             };
@@ -89,29 +96,54 @@ impl Worker {
         let backlog = Arc::new(Backlog { chunks: Mutex::default(), model });
         let shared = backlog.clone();
         let thread = thread::spawn(move || _ = shared.work(simulator.as_deref(), &to_read, &tell));
-        Self { full, news, backlog, in_flight: 0, spare: Vec::new(), thread }
+        Self { full, news, backlog, in_flight: 0, is_urgent: false, spare: Vec::new(), thread }
     }
 
     pub fn give(&mut self, job: Job) {
         self.full.send(job).expect(MODEL_FAILED);
         self.in_flight += 1;
+        if self.is_urgent {
+            self.thread.thread().unpark();
+        }
     }
 
     /// Takes back the chunks that are ready, and helps or waits until at most `in_flight` are left.
     pub fn collect(&mut self, in_flight: usize) {
+        self.is_urgent = in_flight == 0;
         loop {
             let read = match self.news.try_recv() {
                 Ok(news) => news,
                 Err(_) if self.in_flight <= in_flight => return,
-                Err(_) => self.backlog.read_next().or_else(|| self.news.recv().expect(MODEL_FAILED)),
+                Err(_) => self.backlog.read_next().or_else(|| self.wait().expect(MODEL_FAILED)),
             };
             self.in_flight -= usize::from(read.is_some());
             self.spare.extend(read);
         }
     }
 
+    /// Gives the next news.
+    fn wait(&self) -> Option<Option<Chunk>> {
+        if !self.is_urgent {
+            return receive(&self.news);
+        }
+        self.thread.thread().unpark();
+        self.news.recv().ok()
+    }
+
     pub fn stop(self) {
         drop(self.full);
         self.thread.join().expect(MODEL_FAILED);
     }
+}
+
+/// Waits for a message, at first without having to be woken. Waking a thread for each chunk costs the busier one up to a
+/// tenth of its time.
+fn receive<T>(channel: &Receiver<T>) -> Option<T> {
+    for _ in 0..MOST_NAPS {
+        match channel.try_recv() {
+            Err(TryRecvError::Empty) => thread::park_timeout(NAP),
+            message => return message.ok(),
+        }
+    }
+    channel.recv().ok()
 }
