@@ -4,7 +4,7 @@
 //!
 //! | Words | Content |
 //! | --- | --- |
-//! | 1 | A [`Header`]: which path ran, and how long the record is |
+//! | 1 | A [`Header`]: which path ran, and how long the record is. That is the same for all records of a path |
 //! | One for each of [`Path::operands`] | An address that was accessed, or a register's value |
 //! | Any | Unused, since all paths of a block write records of one length |
 //! | The last but one, if [`Transfer::is_computed`] | The address that control goes to |

@@ -56,8 +56,8 @@ pub(crate) struct TooLong(pub usize);
 enum Part {
     /// So many instructions from its start.
     Prefix(usize),
-    /// All but so many instructions from its start.
-    Suffix(usize),
+    /// All but so many instructions from its start, and whether its records stay as long as the whole's.
+    Suffix(usize, bool),
     /// The instruction at this index, carried out by the host.
     Single(usize, Option<Operand>, bool, Exit),
 }
@@ -214,14 +214,15 @@ impl Translator {
         self.blocks[whole.index()].branch.is_some_and(|branch| branch.transfer.is_call())
     }
 
-    /// A path without its first `count` instructions, and how many operands those have.
-    pub fn suffix(&mut self, id: PathId, count: usize) -> (PathId, usize) {
+    /// A path without its first `count` instructions, and how many operands those have. A path's records have one length,
+    /// so there is another path for those that `keep_length` than for those that lose these operands.
+    pub fn suffix(&mut self, id: PathId, count: usize, keep_length: bool) -> (PathId, usize) {
         if count == 0 {
             return (id, 0);
         }
         let path = self.path(id).clone();
         let skipped = path.operands().partition_point(|operand| usize::from(operand.step) < count);
-        let suffix = self.partial_path((id, Part::Suffix(count)), || {
+        let suffix = self.partial_path((id, Part::Suffix(count, keep_length)), || {
             let operands = path.operands()[skipped..].iter().map(|&it| Operand { step: it.step - count as u8, ..it });
             let (steps, operands) = (path.steps()[count..].to_vec(), operands.collect());
             let block = Arc::new(Block { is_entry: false, steps, operands, ..Block::clone(&path.block) });

@@ -137,6 +137,7 @@ impl State {
     pub(super) fn is_compiled(&mut self, record: Record, next: PathId, paths: &[Prepared]) -> bool {
         let Some(compiler) = &mut self.compiler else { return false };
         let stage = &mut compiler.stages[record.path().index()];
+        debug_assert!([0, 1 + record.words().len()].contains(&stage.words.into()), "a path's records have one length");
         if stage.code.is_some() {
             return true;
         }

@@ -42,7 +42,7 @@ impl OpenRecord {
         words.extend_from_slice(&chunk.buffer[self.offset..][..whole.words()]);
         if self.index > self.split {
             let prefix = translator.prefix(whole.path(), self.index);
-            let (path, skipped) = translator.suffix(prefix.path(), self.split);
+            let (path, skipped) = translator.suffix(prefix.path(), self.split, false);
             chunk.push_record(path, &words[1 + skipped..prefix.words()]);
             self.split = self.index;
         }
@@ -69,7 +69,7 @@ impl OpenRecord {
             chunk.len = self.offset;
             return;
         }
-        let (path, skipped) = translator.suffix(header.path(), self.split);
+        let (path, skipped) = translator.suffix(header.path(), self.split, true);
         let record = &mut chunk.buffer[self.offset..];
         record[0] = Header::new(path, header.words()).0;
         record.copy_within(1 + skipped..1 + operand_count, 1);

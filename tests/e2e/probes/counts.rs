@@ -46,6 +46,26 @@ fn probes_change_no_count_on_any_core() {
     }
 }
 
+/// The instructions between the probes are first counted at a pause, and later when the system call ends their block.
+#[test]
+fn a_limit_between_two_probes_of_a_block_changes_no_count() {
+    let bench = Bench::new();
+    let mips = "li $s0, 1000; 1: lw $t0, ($sp); lw $t0, ($sp); first: lw $t1, ($sp); li $v0, 4020; second: syscall
+        addiu $s0, -1; bnez $s0, 1b; nop";
+    let x86 = "mov ebx, 1000; 1: mov r8, [rsp]; mov r8, [rsp]; first: mov r9, [rsp]; mov eax, 39; second: syscall
+        dec ebx; jnz 1b";
+    for (isa, body) in [(Isa::Mips, mips), (Isa::X86_64, x86)] {
+        let program = bench.assemble(isa, body, &[]);
+        let symbols = succeed(std::process::Command::new("nm").arg(&program));
+        let address =
+            |name| format!("0x{}", &symbols.lines().find(|it| it.ends_with(name)).unwrap().split(' ').next().unwrap());
+        let probes = ["--probe", &address(" first"), "--probe", &address(" second"), "--probe-limit", "1001"];
+        let (plain, probed) = (bench.run(&[], &program, &[]), bench.run(&probes, &program, &[]));
+        assert_eq!(probed.totals()["loads"], 3000, "{isa}");
+        assert_eq!(by_instruction(&probed), by_instruction(&plain), "{isa}");
+    }
+}
+
 #[test]
 fn stamps_follow_the_clock_while_several_contexts_run() {
     let bench = Bench::new();
