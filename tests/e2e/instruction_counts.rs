@@ -70,3 +70,20 @@ fn the_true_count_stands_where_callgrind_has_an_artefact() {
         assert_eq!(untested, ["_start", "finish"].into(), "{isa}");
     }
 }
+
+#[test]
+fn a_jump_to_the_next_instruction_is_taken_if_its_condition_holds() {
+    let bench = Bench::new();
+    let mispredictions = |target: &str| {
+        let body = format!(
+            "mov eax, 1; mov ecx, 3000; 0: imul eax, eax, 1103515245; add eax, 12345
+            cmp eax, 0x50000000; jl {target}; 1: nop; 2: cmp eax, 0x30000000; jb 3f; nop; 3: dec ecx; jnz 0b"
+        );
+        let program = bench.assemble(Isa::X86_64, &body, &[]);
+        let misses = |counts: Counts| counts.iter().filter(|it| it.0.1 == "branch_misses").map(|it| it.1).sum::<i64>();
+        [by_pwb, by_callgrind].map(|by| misses(by(&bench, &program, DEFAULT)))
+    };
+    let ([ours, theirs], [_, past_a_nop]) = (mispredictions("1f"), mispredictions("2f"));
+    assert_eq!(ours, past_a_nop);
+    assert_ne!(theirs, past_a_nop);
+}
