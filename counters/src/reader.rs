@@ -5,13 +5,15 @@ use std::ops::Range;
 use crate::PathId;
 use crate::books::Books;
 use crate::call_stack::{Departure, Link};
+use crate::tally::Tally;
 use crate::trace::Header;
 
-/// [`Visitor::books`] is called at least once in this many words. No record has more than 64 instructions for each of
-/// its words, so a [`Tally`](crate::tally::Tally) of what they count cannot overflow in between.
+/// [`Visitor::books`] is called after the records that start within so many words.
 const STRETCH: usize = 500;
 /// A model may take so many records together, even if only the first starts within the stretch.
 pub(crate) const MOST_RECORDS_AT_ONCE: usize = 12;
+// No record has more than 64 instructions, so a tally of what they count cannot overflow in between.
+const _: () = assert!((STRETCH - 1 + MOST_RECORDS_AT_ONCE) * 64 <= Tally::<1>::MAX as usize);
 
 /// Another core has just written the chunk, and the host's own prefetcher does not look far enough for that.
 pub const WORDS_AHEAD: usize = 256;

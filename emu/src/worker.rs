@@ -32,7 +32,7 @@ pub(crate) struct Worker {
     news: Receiver<Option<Chunk>>,
     backlog: Arc<Backlog>,
     in_flight: usize,
-    /// The engine has just needed all chunks back, and so may soon again. Neither thread then naps.
+    /// The engine has just needed all chunks back, and so may soon again. It then does not nap, and wakes the other thread.
     is_urgent: bool,
     /// Chunks that have been read.
     pub spare: Vec<Chunk>,
