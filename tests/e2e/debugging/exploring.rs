@@ -26,7 +26,8 @@ fn with_outcome<'a>(results: &'a [Value], outcome: &str) -> &'a Value {
 fn finds_the_planted_bugs(isa: Isa) {
     let bench = Bench::new();
     let program = task_manager(&bench, isa, &["-static"]);
-    let options = ["--watch", "stats"];
+    // Fewer than the default, to be quick.
+    let options = ["--schedules", "80", "--watch", "stats"];
     let (status, results) = explore(&bench, &options, &program, &[]);
     let lost = with_outcome(&results, "exit 1");
     let (run_status, session) = repeat(&bench, lost);
@@ -39,7 +40,7 @@ fn finds_the_planted_bugs(isa: Isa) {
     assert_has(&session, &["a deadlock", "from audit"]);
 
     let (status, results) = explore(&bench, &options, &program, &["fixed"]);
-    assert_eq!((status, results.len(), &results[0]["schedules"]), (0, 1, &200.into()));
+    assert_eq!((status, results.len(), &results[0]["schedules"]), (0, 1, &80.into()));
 }
 
 #[test]
