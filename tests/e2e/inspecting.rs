@@ -169,9 +169,7 @@ fn each_thread_has_its_own_backtrace_and_accesses_while_several_run() {
     let bench = Bench::new();
     for isa in [Isa::Mipsel, Isa::X86_64] {
         let program = bench.build(isa, "probes/busy.c", &["-no-pie", "-pthread"]);
-        let symbols = succeed(std::process::Command::new("nm").arg(&program));
-        let line = symbols.lines().find(|line| line.ends_with(" atomic")).unwrap();
-        let atomic = u64::from_str_radix(line.split(' ').next().unwrap(), 16).unwrap();
+        let atomic = symbol_address(&program, "atomic");
         let (_, seen) = note(isa, &program, move |pause, reasons, seen: &mut BTreeMap<String, usize>| {
             for reason in reasons {
                 let what = match reason {

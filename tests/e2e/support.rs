@@ -40,6 +40,13 @@ pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
+/// Where `nm` has a symbol.
+pub fn symbol_address(program: &Path, name: &str) -> u64 {
+    let symbols = succeed(Command::new("nm").arg(program));
+    let line = symbols.lines().find(|line| line.ends_with(&format!(" {name}"))).unwrap();
+    u64::from_str_radix(line.split(' ').next().unwrap(), 16).unwrap()
+}
+
 /// qemu-user for an instruction set, with Debian's cross sysroot.
 pub fn qemu(isa: Isa) -> Command {
     let mut command = Command::new(format!("qemu-{}", isa.to_string().replace('-', "_")));

@@ -56,10 +56,8 @@ fn a_limit_between_two_probes_of_a_block_changes_no_count() {
         dec ebx; jnz 1b";
     for (isa, body) in [(Isa::Mips, mips), (Isa::X86_64, x86)] {
         let program = bench.assemble(isa, body, &[]);
-        let symbols = succeed(std::process::Command::new("nm").arg(&program));
-        let address =
-            |name| format!("0x{}", &symbols.lines().find(|it| it.ends_with(name)).unwrap().split(' ').next().unwrap());
-        let probes = ["--probe", &address(" first"), "--probe", &address(" second"), "--probe-limit", "1001"];
+        let [first, second] = ["first", "second"].map(|name| format!("{:#x}", symbol_address(&program, name)));
+        let probes = ["--probe", &first, "--probe", &second, "--probe-limit", "1001"];
         let (plain, probed) = (bench.run(&[], &program, &[]), bench.run(&probes, &program, &[]));
         assert_eq!(probed.totals()["loads"], 3000, "{isa}");
         assert_eq!(by_instruction(&probed), by_instruction(&plain), "{isa}");
